@@ -1,0 +1,48 @@
+"""Results go to stdout; progress and warnings to stderr."""
+
+import sys
+from collections.abc import Iterable
+
+import click
+
+from labelsearch.paths import printable
+from labelsearch.progress import Item
+
+_LOG_SECONDS = 10
+
+
+def progress(items: Iterable[Item], /, *, desc: str, total: int) -> Iterable[Item]:
+    """A bar with the rate and the time left; in a log file, only now and then."""
+    if total < 2:
+        return items
+    from tqdm import tqdm
+
+    pause = 0.2 if sys.stderr.isatty() else _LOG_SECONDS
+    bar: Iterable[Item] = tqdm(
+        items,
+        desc,
+        total,
+        leave=False,
+        unit="",
+        mininterval=pause,
+        delay=min(pause, 2),
+        smoothing=0.05,
+    )
+    return bar
+
+
+def warn(message: object) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(printable(message), sys.stderr)
+
+
+def show(lines: Iterable[str]) -> None:
+    """A pipe gets a file name's own bytes, so that the next program can open it."""
+    errors = "backslashreplace" if sys.stdout.isatty() else "surrogateescape"
+    for line in lines:
+        click.echo(line.encode(errors=errors))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

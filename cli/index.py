@@ -1,0 +1,85 @@
+import time
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from labelsearch.cli.console import counted, progress, show, warn
+from labelsearch.cli.options import (
+    PATH,
+    catalog_option,
+    chosen_parser,
+    parser_options,
+    workers_option,
+)
+
+if TYPE_CHECKING:
+    from labelsearch.indexing.store import IndexReport
+
+
+@click.command()
+@click.argument("folders", metavar="[DIR]...", nargs=-1, type=PATH)
+@catalog_option
+@parser_options
+@click.option("--reparse", is_flag=True, help="Replace the catalog's parser, and parse again.")
+@click.option(
+    "--exclude",
+    multiple=True,
+    metavar="GLOB",
+    help="Pass over matching files and folders. Remembered; --exclude '' forgets.",
+)
+@workers_option
+def index(
+    folders: tuple[Path, ...],
+    catalog_path: Path | None,
+    parser: Path | None,
+    variant: str | None,
+    solver: str | None,
+    reparse: bool,
+    exclude: tuple[str, ...],
+    workers: int | None,
+) -> None:
+    """Describe the new and changed images in each DIR, or in all the catalog's folders."""
+    from labelsearch.catalog import Catalog
+
+    started = time.monotonic()
+    with Catalog(catalog_path) as catalog:
+        report = catalog.index(
+            folders,
+            parser=chosen_parser(parser, variant, solver) if parser or variant or solver else None,
+            reparse=reparse,
+            exclude=exclude or None,
+            workers=workers,
+            progress=progress,
+        )
+    _warn_of(report)
+    show([_summary(report, time.monotonic() - started)])
+
+
+def _warn_of(report: "IndexReport") -> None:
+    for error in report.skipped:
+        warn(f"Skipped {error}")
+    for cause, count in Counter(e.cause.partition(" (")[0] for e in report.skipped).most_common():
+        warn(f"{counted(count, 'file')} skipped: {cause}")
+    if report.still_unreadable:
+        files = counted(report.still_unreadable, "unreadable file")
+        warn(f"{files} not tried again; see 'labelsearch info'")
+    for folder in report.offline:
+        warn(f"{folder} is offline; its images stay searchable until 'labelsearch prune --under'")
+    if report.incomplete:
+        images = counted(report.incomplete, "image")
+        warn(f"{images} out of reach still lack a descriptor; plug in their drives and index again")
+
+
+def _summary(report: "IndexReport", seconds: float) -> str:
+    counts = {
+        "already described": report.reused,
+        "unchanged": report.unchanged,
+        "removed": report.removed,
+        "skipped": len(report.skipped),
+    }
+    others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    if not (others or report.described or report.offline or report.still_unreadable):
+        return "Found no images."
+    return f"Indexed {counted(report.described, 'image')} in {seconds:.1f} s{others}."

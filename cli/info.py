@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from labelsearch.cli.console import counted, show
+from labelsearch.cli.options import catalog_option
+from labelsearch.paths import printable
+
+if TYPE_CHECKING:
+    from labelsearch.indexing.overview import CatalogInfo
+
+
+@click.command()
+@catalog_option
+def info(catalog_path: Path | None) -> None:
+    """Show the catalog's folders, descriptors, classes and unreadable files."""
+    from labelsearch.catalog import Catalog
+
+    with Catalog(catalog_path) as catalog:
+        show(map(printable, _lines(catalog.info())))
+
+
+def _lines(facts: "CatalogInfo") -> Iterator[str]:
+    yield f"Catalog      {facts.path} (format {facts.format_version}, {facts.size / 1e6:.1f} MB)"
+    yield f"Images       {facts.images:,} in {counted(facts.files, 'file')}"
+    names = (
+        f"{n} ({lacking:,} to do)" if lacking else n for n, lacking in facts.descriptors.items()
+    )
+    yield f"Descriptors  {', '.join(names)}"
+    yield f"Labels from  {facts.labeller}"
+    yield "Folders"
+    for folder in facts.folders:
+        notes = [counted(folder.files, "file"), *(["offline"] if folder.offline else [])]
+        notes += [f"excluding {glob}" for glob in folder.exclude]
+        yield f"  {folder.path} ({', '.join(notes)})"
+    if classes := facts.classes:
+        yield f"Classes ({len(classes)}), by group"
+        for group in classes.group_names:
+            members = (
+                n for n, own in zip(classes.names, classes.groups, strict=True) if own == group
+            )
+            yield f"  {group}: {', '.join(members)}"
+    if facts.unreadable:
+        yield f"Unreadable ({len(facts.unreadable):,})"
+        yield from (f"  {error}" for error in facts.unreadable)

@@ -1,0 +1,55 @@
+"""The ``labelsearch`` command, and the one place where failures become messages."""
+
+import os
+from typing import Any
+
+import click
+
+from labelsearch.cli.codebook import codebook
+from labelsearch.cli.evaluate import evaluate
+from labelsearch.cli.index import index
+from labelsearch.cli.info import info
+from labelsearch.cli.parse import parse
+from labelsearch.cli.query import query
+from labelsearch.cli.train import train
+from labelsearch.errors import LabelsearchError, UsageError
+from labelsearch.paths import printable
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (LabelsearchError, OSError, MemoryError) as error:
+            failure = click.ClickException(
+                "\n  ".join(map(printable, _message(error).split("\n  ")))
+            )
+            failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
+            raise failure from error
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory; close other programs, or use fewer workers"
+    if isinstance(error, OSError) and error.strerror:
+        return (
+            f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error.strerror
+        )
+    return str(error)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[index, query, info, parse, train, evaluate, codebook],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="labelsearch")
+def main() -> None:
+    """Find pictures that look alike, and pictures that are composed alike.
+
+    \b
+    labelsearch index ~/Pictures
+    labelsearch query photo.jpg --rerank semantic --html hits.html
+    """

@@ -1,0 +1,82 @@
+"""Options that mean the same in every command that has them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from labelsearch.parsing.base import Parser
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# Existence is left to the library, whose messages say what to do.
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def choice(*names: str) -> "click.Choice[str]":
+    return click.Choice(names, case_sensitive=False)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def file_option(*names: str, help: str, **more: Any) -> Callable[[Command], Command]:
+    return click.option(*names, type=PATH, metavar="FILE", help=help, **more)
+
+
+catalog_option = file_option(
+    "--catalog",
+    "catalog_path",
+    help="The catalog. [default: $LABELSEARCH_CATALOG, else one in your data folder]",
+)
+workers_option = click.option(
+    "--workers", type=click.IntRange(min=1), metavar="N", help="[default: one for each core]"
+)
+html_option = file_option("--html", help="Also write a contact sheet with label maps.")
+rerank_weight_option = click.option(
+    "--rerank-weight",
+    type=click.FloatRange(0, 1),
+    metavar="W",
+    help="0 keeps the first order, 1 uses the re-ranking descriptors alone. "
+    "[default: by how sure the query's parse is]",
+)
+inference_options = together(
+    click.option(
+        "--variant",
+        type=choice("uknn", "wknn", "wlknn", "waknn", "unary", "crf", "hierarchical"),
+        help="The first four are for knn models, the rest for crf. [default: the model's best]",
+    ),
+    click.option(
+        "--solver",
+        type=choice("max-sum", "graphcut", "relaxation"),
+        help="How labels are smoothed. [default: the model's own]",
+    ),
+)
+parser_options = together(
+    file_option("--parser", help="A model from 'labelsearch train'. [default: the bundled one]"),
+    inference_options,
+)
+dataset_options = together(
+    click.argument("dataset", type=PATH),
+    file_option("--list", "names", help="Use only the images whose stems this file lists."),
+    click.option("--labels", type=PATH, metavar="DIR", help="The masks' folder, or a COCO file."),
+    file_option("--classes", help="The class list. [default: classes.txt in DATASET]"),
+    click.option(
+        "--void", type=int, multiple=True, metavar="N", help="A pixel value that means unlabelled."
+    ),
+    file_option("--groups", help="Merge classes, by lines of 'group: class, class, ...'."),
+)
+
+
+def chosen_parser(parser: Path | None, variant: str | None, solver: str | None) -> "Parser":
+    from labelsearch.parsing.parser import load_parser
+
+    return load_parser(parser).using(variant, solver)

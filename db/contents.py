@@ -1,0 +1,70 @@
+"""Described images and their vectors. A content is live while some file has it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from labelsearch.db.lists import LISTED_IDS, listed
+from labelsearch.db.tables import contents, files, vectors
+
+_IS_LIVE = exists().where(files.c.content_id == contents.c.id)
+_VECTORS = select(vectors.c.content_id, vectors.c.data).where(
+    vectors.c.descriptor_id == bindparam("descriptor"), vectors.c.content_id.in_(LISTED_IDS)
+)
+
+
+def ids_of(connection: Connection, digests: Collection[bytes]) -> dict[bytes, int]:
+    rows = connection.execute(select(contents).where(contents.c.digest.in_(digests)))
+    return {row.digest: row.id for row in rows}
+
+
+def described(connection: Connection, digests: Collection[bytes]) -> dict[bytes, set[int]]:
+    """The descriptors that are stored for each digest."""
+    chosen = select(contents.c.digest, vectors.c.descriptor_id).join(vectors)
+    found: dict[bytes, set[int]] = defaultdict(set)
+    for digest, descriptor_id in connection.execute(chosen.where(contents.c.digest.in_(digests))):
+        found[digest].add(descriptor_id)
+    return found
+
+
+def add(connection: Connection, digests: Sequence[bytes]) -> None:
+    if digests:
+        connection.execute(
+            insert(contents).on_conflict_do_nothing(), [{"digest": d} for d in digests]
+        )
+
+
+def put_vectors(connection: Connection, rows: Mapping[tuple[int, int], bytes]) -> None:
+    """Keyed by content and descriptor."""
+    if rows:
+        values = [{"content_id": c, "descriptor_id": d, "data": v} for (c, d), v in rows.items()]
+        connection.execute(insert(vectors).prefix_with("OR REPLACE"), values)
+
+
+def get_vectors(connection: Connection, descriptor_id: int, ids: Iterable[int]) -> dict[int, bytes]:
+    rows = connection.execute(_VECTORS, {"descriptor": descriptor_id, **listed(ids)})
+    return dict(rows.tuples().all())
+
+
+def live_ids(connection: Connection, after: int, limit: int) -> Sequence[int]:
+    chosen = select(files.c.content_id).distinct().where(files.c.content_id > after)
+    return connection.scalars(chosen.order_by(files.c.content_id).limit(limit)).all()
+
+
+def live_count(connection: Connection) -> int:
+    return connection.execute(select(func.count(files.c.content_id.distinct()))).scalar_one()
+
+
+def sample(connection: Connection, size: int) -> Sequence[int]:
+    """The live contents of lowest digest: as good as random, and the same in any order of work."""
+    chosen = select(contents.c.id).where(_IS_LIVE).order_by(contents.c.digest).limit(size)
+    return connection.scalars(chosen).all()
+
+
+def lacking(connection: Connection, descriptor_id: int) -> Sequence[int]:
+    has_it = exists().where(
+        vectors.c.content_id == contents.c.id, vectors.c.descriptor_id == descriptor_id
+    )
+    return connection.scalars(select(contents.c.id).where(~has_it, _IS_LIVE)).all()

@@ -1,0 +1,85 @@
+"""Folders, and the files seen in them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, true
+
+from labelsearch.db.lists import LISTED_IDS, listed
+from labelsearch.db.tables import files, folders
+
+_SEPARATOR = os.fsencode(os.sep)
+
+
+class File(NamedTuple):
+    path: bytes
+    stamp: bytes
+    content_id: int | None
+    failure: str | None
+
+
+def as_prefix(folder: bytes) -> bytes:
+    return folder.rstrip(_SEPARATOR) + _SEPARATOR
+
+
+def below(column: ColumnElement[bytes], folder: bytes | None) -> ColumnElement[bool]:
+    """A range of the path index, where LIKE would scan, and would misread % and _."""
+    if folder is None:
+        return true()
+    prefix = as_prefix(folder)
+    return (column >= prefix) & (column < prefix[:-1] + bytes([prefix[-1] + 1]))
+
+
+def folder_options(connection: Connection) -> dict[bytes, dict[str, Any]]:
+    return {row.path: row.options for row in connection.execute(select(folders).order_by("path"))}
+
+
+def put_folder(connection: Connection, path: bytes, options: dict[str, Any]) -> None:
+    connection.execute(
+        insert(folders).prefix_with("OR REPLACE"), {"path": path, "options": options}
+    )
+
+
+def page(connection: Connection, folder: bytes, after: bytes, limit: int) -> Sequence[Any]:
+    """Rows shaped like File, in path order."""
+    chosen = select(files).where(below(files.c.path, folder), files.c.path > after)
+    return connection.execute(chosen.order_by(files.c.path).limit(limit)).all()
+
+
+def find(connection: Connection, path: bytes) -> File | None:
+    row = connection.execute(select(files).where(files.c.path == path)).first()
+    return File(*row) if row else None
+
+
+def put(connection: Connection, rows: Sequence[File]) -> None:
+    if rows:
+        connection.execute(insert(files).prefix_with("OR REPLACE"), [r._asdict() for r in rows])
+
+
+def remove(connection: Connection, paths: Sequence[bytes]) -> None:
+    if paths:
+        gone = delete(files).where(files.c.path == bindparam("gone"))
+        connection.execute(gone, [{"gone": path} for path in paths])
+
+
+_OF_CONTENTS = select(files).where(files.c.content_id.in_(LISTED_IDS)).order_by(files.c.path)
+
+
+def of_contents(connection: Connection, content_ids: Iterable[int]) -> dict[int, list[File]]:
+    found = defaultdict(list)
+    for row in connection.execute(_OF_CONTENTS, listed(content_ids)):
+        found[row.content_id].append(File(*row))
+    return found
+
+
+def count(connection: Connection, folder: bytes | None = None) -> int:
+    """Readable files."""
+    chosen = select(func.count(files.c.content_id)).where(below(files.c.path, folder))
+    return connection.execute(chosen).scalar_one()
+
+
+def failures(connection: Connection) -> list[File]:
+    chosen = select(files).where(files.c.content_id.is_(None)).order_by(files.c.path)
+    return [File(*row) for row in connection.execute(chosen)]

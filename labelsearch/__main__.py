@@ -1,0 +1,3 @@
+from labelsearch.cli.main import main
+
+main(prog_name="labelsearch")

@@ -1,0 +1,35 @@
+"""The array type of every signature. Docstrings give shapes and dtypes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+TINY = 1e-12
+
+
+def unit_length(vectors: Array) -> Array:
+    """Scale the last axis to length 1. Zero stays zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+    scaled: Array = vectors / np.maximum(lengths, TINY)[..., None]
+    return scaled
+
+
+def unit_sum(counts: Array) -> Array:
+    """Scale the last axis to sum 1. Zero stays zero."""
+    shares: Array = counts / np.maximum(counts.sum(axis=-1, keepdims=True), TINY)
+    return shares
+
+
+def softmax(scores: Array) -> Array:
+    return unit_sum(np.exp(scores - scores.max(axis=-1, keepdims=True)))
+
+
+def squared_distances(rows: Array, others: Array) -> Array:
+    """(m, d) and (n, d) -> (m, n), by one matrix product."""
+    distances: Array = (-2 * rows) @ others.T
+    distances += np.einsum("ij,ij->i", others, others)
+    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
+    np.maximum(distances, 0, out=distances)
+    return distances

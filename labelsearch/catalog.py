@@ -1,0 +1,132 @@
+"""Catalog: the public way to index and search."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from labelsearch.db import settings
+from labelsearch.db.database import Database
+from labelsearch.descriptors import APPEARANCE, descriptor_names
+from labelsearch.errors import UsageError
+from labelsearch.extractor import Extractor
+from labelsearch.images import ImageSource
+from labelsearch.indexing.overview import CatalogInfo, catalog_info
+from labelsearch.indexing.run import run_index
+from labelsearch.indexing.store import IndexReport
+from labelsearch.parsing.parser import Parser, load_parser
+from labelsearch.paths import PathLike, default_catalog, real_path
+from labelsearch.progress import Progress, silent
+from labelsearch.search.engine import search
+from labelsearch.search.options import SearchOptions
+from labelsearch.search.results import Results
+from labelsearch.search.snapshot import Memory, Snapshot
+from labelsearch.workers import worker_count
+
+Names = str | Iterable[str] | None
+
+
+class Catalog:
+    """One SQLite file of descriptors; by default the one that the command line uses.
+
+    Only ``index`` creates the file. An open catalog stays warm between searches, sees what other
+    processes index meanwhile, and may be searched from several threads.
+    """
+
+    def __init__(self, path: PathLike | None = None) -> None:
+        self.path: Path = real_path(path or default_catalog())
+        self._database = Database(self.path)
+        self._memory: Memory | None = None
+        self._extractors: dict[tuple[str, ...], Extractor] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def index(
+        self,
+        folders: PathLike | Iterable[PathLike] = (),
+        *,
+        parser: Parser | PathLike | None = None,
+        reparse: bool = False,
+        exclude: str | Sequence[str] | None = None,
+        workers: int | None = None,
+        progress: Progress = silent,
+    ) -> IndexReport:
+        """Bring the catalog up to date with these folders, or with all that it knows.
+
+        The parser and each folder's ``exclude`` patterns are remembered. Replacing the parser of a
+        catalog that has images needs ``reparse``.
+        """
+        listed = [folders] if isinstance(folders, str | os.PathLike) else folders
+        if isinstance(parser, str | os.PathLike):
+            parser = load_parser(parser)
+        return run_index(
+            self._database,
+            [real_path(folder) for folder in listed],
+            parser=parser.using() if parser else None,
+            reparse=reparse,
+            exclude=[exclude] if isinstance(exclude, str) else exclude,
+            workers=None if workers is None else worker_count(workers),
+            progress=progress,
+        )
+
+    def search(self, image: ImageSource, k: int = 10, **options: Any) -> Results:
+        """The k images most like a path, an array or a Pillow image. See ``search_many``."""
+        (results,) = self.search_many([image], k, **options)
+        if results.error:
+            raise results.error
+        return results
+
+    def search_many(
+        self,
+        images: Iterable[ImageSource],
+        k: int = 10,
+        *,
+        using: Names = None,
+        fusion: str = "score",
+        rerank: Names = None,
+        rerank_weight: float | None = None,
+        label_maps: bool = False,
+    ) -> Iterator[Results]:
+        """One ranking for each image. An unreadable one gets an ``error`` and no hits.
+
+        The descriptors in ``using`` rank the catalog, fused by "score", "rank-sum" or "rrf". Those
+        in ``rerank`` are then blended into the best 200, from weight 0 (not at all) to 1 (alone).
+        """
+        if isinstance(images, str | bytes | os.PathLike):
+            raise UsageError("search_many takes a list of images; for one, call search")
+        options = SearchOptions(
+            k=k,
+            using=APPEARANCE if using is None else descriptor_names(using),
+            fusion=fusion,
+            rerank=descriptor_names(rerank),
+            rerank_weight=rerank_weight,
+            label_maps=label_maps,
+        )
+        with self._snapshot() as snapshot:
+            yield from search(snapshot, self._extractor(snapshot), list(images), options)
+
+    def info(self) -> CatalogInfo:
+        return catalog_info(self._database)
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[Snapshot]:
+        with self._database.reading() as connection:
+            memory = self._memory
+            if memory is None or memory.generation != settings.get(connection, "generation"):
+                memory = self._memory = Memory(connection)
+            yield Snapshot(connection, memory)
+
+    def _extractor(self, snapshot: Snapshot) -> Extractor:
+        digests = snapshot.memory.model_digests
+        key = tuple(digests.values())
+        extractor = self._extractors.get(key) or Extractor(digests, self._database.model)
+        self._extractors = {key: extractor}
+        return extractor

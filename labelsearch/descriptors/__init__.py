@@ -1,0 +1,22 @@
+"""Whole-image descriptors, one a file, and their registry."""
+
+from collections.abc import Iterable
+
+from labelsearch.descriptors.color import COLOR
+from labelsearch.descriptors.gist import GIST
+from labelsearch.descriptors.label import LABEL
+from labelsearch.descriptors.semantic import SEMANTIC
+from labelsearch.descriptors.sift import SIFT
+
+DESCRIPTORS = {descriptor.name: descriptor for descriptor in (GIST, SIFT, COLOR, SEMANTIC, LABEL)}
+APPEARANCE = ("gist", "sift", "color")
+
+
+def descriptor_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    """From "gist, color" or ["gist", "color"], without repeats."""
+    listed = names.split(",") if isinstance(names, str) else names or ()
+    return tuple(dict.fromkeys(name.strip().lower() for name in listed if name.strip()))
+
+
+def is_layout(name: str) -> bool:
+    return name in DESCRIPTORS and DESCRIPTORS[name].model == "labels"

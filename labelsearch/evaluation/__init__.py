@@ -1,0 +1,1 @@
+"""Measuring parsers and rankings against the truth."""

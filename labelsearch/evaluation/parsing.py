@@ -1,0 +1,89 @@
+"""How well a parser agrees with true labels, pixel by pixel, at the labels' own resolution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.classes import VOID, Classes, folded
+from labelsearch.errors import DatasetError
+from labelsearch.parsing.base import Parser
+from labelsearch.parsing.data.dataset import Dataset, Example
+from labelsearch.progress import Progress, silent
+from labelsearch.workers import parallel_map
+
+
+@dataclass(frozen=True, eq=False)
+class ParsingScores:
+    """Shares from 0 to 1. Averages are over the classes that the true labels contain."""
+
+    names: Sequence[str]
+    confusion: Array
+    """(classes, classes) pixel counts: a row for each true class, a column for each predicted."""
+    unknown: Sequence[str] = ()
+    """True classes that the parser cannot give. Their pixels count as wrong."""
+
+    @property
+    def present(self) -> Array:
+        return np.flatnonzero(self.confusion.sum(axis=1))
+
+    @property
+    def class_accuracies(self) -> Array:
+        """For each class in ``present``."""
+        accuracies: Array = self.confusion.diagonal() / np.maximum(self.confusion.sum(axis=1), 1)
+        return accuracies[self.present]
+
+    @property
+    def class_ious(self) -> Array:
+        right = self.confusion.diagonal()
+        union = self.confusion.sum(axis=0) + self.confusion.sum(axis=1) - right
+        ious: Array = right / np.maximum(union, 1)
+        return ious[self.present]
+
+    @property
+    def per_pixel(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def per_class(self) -> float:
+        return float(self.class_accuracies.mean())
+
+    @property
+    def mean_iou(self) -> float:
+        return float(self.class_ious.mean())
+
+
+def evaluate_parser(
+    parser: Parser, dataset: Dataset, workers: int | None = None, progress: Progress = silent
+) -> ParsingScores:
+    """Classes are matched by name, through whatever merges either side was given."""
+    true_names = _as_known_to(dataset.classes, parser.classes)
+    given_names = _as_known_to(parser.classes, dataset.classes)
+    spelling = {folded(name): name for name in [*given_names, *true_names]}
+    keys = list(dict.fromkeys(map(folded, [*true_names, *given_names])))
+    true, given = ([keys.index(folded(n)) for n in names] for names in (true_names, given_names))
+    if not set(true) & set(given):
+        raise DatasetError(
+            f"the parser knows none of the data's classes; it has {', '.join(parser.classes.names)}"
+        )
+    counts = parallel_map(partial(_confusion, parser, len(true)), dataset.examples, workers)
+    own = sum(progress(counts, desc="Parsing", total=len(dataset.examples)))
+    confusion = np.zeros((len(keys), len(keys)), np.int64)
+    np.add.at(confusion, np.ix_(true, given), own)
+    unknown = [spelling[keys[i]] for i in np.flatnonzero(confusion.any(axis=1)) if i not in given]
+    return ParsingScores([spelling[key] for key in keys], confusion, unknown)
+
+
+def _as_known_to(classes: Classes, other: Classes) -> list[str]:
+    merged = dict(other.merged)
+    return [merged.get(folded(name), name) for name in classes.names]
+
+
+def _confusion(parser: Parser, true_classes: int, example: Example) -> Array:
+    truth = example.mask()
+    given = parser.parse(example.image).label_map(truth.shape)
+    columns = len(parser.classes)
+    pairs = (truth.astype(np.uint16) * columns + given)[truth != VOID]
+    return np.bincount(pairs, minlength=true_classes * columns).reshape(true_classes, columns)

@@ -1,0 +1,58 @@
+"""From an image to its stored descriptors, with the models that they need."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from labelsearch.descriptors import DESCRIPTORS
+from labelsearch.descriptors.label_map import LABEL_MAP
+from labelsearch.descriptors.sift import Codebook
+from labelsearch.features.frame import Frame, as_frame
+from labelsearch.images import ImageSource
+from labelsearch.parsing.parser import Parser, parser_from_bytes
+from labelsearch.scene import Scene
+
+STORED = {**DESCRIPTORS, LABEL_MAP.name: LABEL_MAP}
+
+_LOADERS: Mapping[str, Callable[[bytes], Any]] = {
+    "codebook": Codebook.from_bytes,
+    "labels": parser_from_bytes,
+}
+
+
+class Extractor:
+    """``digests`` names the model in each role. One is read only when it is needed."""
+
+    def __init__(self, digests: Mapping[str, str], read_model: Callable[[str], bytes]) -> None:
+        self._digests = digests
+        self._read_model = read_model
+        self._models: dict[str, Any] = {}
+
+    def model(self, role: str) -> Any:
+        if role not in self._models:
+            self._models[role] = _LOADERS[role](self._read_model(self._digests[role]))
+        return self._models[role]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker cannot read the catalog, so it is sent every model."""
+        return {"_models": {role: self.model(role) for role in _LOADERS}}
+
+    def describe(self, image: ImageSource | Frame, names: Iterable[str]) -> dict[str, bytes]:
+        subject = _Subject(self, as_frame(image))
+        return {name: STORED[name].packed(subject) for name in names}
+
+
+class _Subject:
+    def __init__(self, extractor: Extractor, frame: Frame) -> None:
+        self._extractor = extractor
+        self.frame = frame
+
+    @cached_property
+    def scene(self) -> Scene:
+        parser: Parser = self._extractor.model("labels")
+        return parser.parse(self.frame)
+
+    @property
+    def codebook(self) -> Codebook:
+        codebook: Codebook = self._extractor.model("codebook")
+        return codebook

@@ -1,0 +1,1 @@
+"""Low-level measurements of an image: gradients, superpixels and region features."""

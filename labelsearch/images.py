@@ -1,0 +1,211 @@
+"""File, array or Pillow image -> upright sRGB array, in one place.
+
+Everywhere in the package an image is a uint8 array of shape (height, width, 3), in sRGB, with row
+0 at the top as a viewer shows it. Points are (row, column).
+"""
+
+import io
+import os
+import stat
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import IO, TypeAlias
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+
+from labelsearch.arrays import Array
+from labelsearch.errors import ImageError, UsageError
+from labelsearch.paths import PathLike
+
+ImageSource: TypeAlias = PathLike | bytes | Array | Image.Image
+
+# Every image is resampled to a square of this side, the size of SIFT Flow's photos. Layouts are
+# compared in shares of the frame, so the aspect ratio plays no part.
+WORKING_SIDE = 256
+MAX_PIXELS = 300_000_000  # above the 200 megapixels of the largest phone sensors
+
+# Named, because Pillow would otherwise hand an EPS file called x.jpg to Ghostscript.
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF", "PPM")
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".tif", ".tiff", ".gif"}
+    | {".bmp", ".avif", ".heic", ".heif", ".hif", ".ppm", ".pgm", ".pbm", ".pnm"}
+)
+
+_TURN_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = (5, 6, 7, 8)
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def load_image(source: ImageSource, size: tuple[int, int] | None = None) -> Array:
+    """The upright sRGB pixels, resampled to ``size`` (height, width) if that is given."""
+    with opened(source) as image:
+        if size is not None and not isinstance(source, Image.Image):
+            image.draft(None, (max(size), max(size)))
+        image.load()  # first, because the TIFF and HEIF readers turn the pixels themselves
+        turn = orientation(image)
+        plain = _eight_bit(image)
+        if size is not None:
+            height, width = size
+            stored_size = (height, width) if turn in _SIDEWAYS else (width, height)
+            plain = plain.resize(stored_size, Image.Resampling.BICUBIC, reducing_gap=2.0)
+        return np.asarray(upright(_srgb(plain, image.info.get("icc_profile")), turn))
+
+
+def upright_size(source: ImageSource) -> tuple[int, int]:
+    """(height, width) as a viewer shows the image."""
+    with opened(source) as image:
+        # Pillow reports a TIFF's size as it will be once turned.
+        sideways = image.format != "TIFF" and orientation(image) in _SIDEWAYS
+        return image.size if sideways else image.size[::-1]
+
+
+def orientation(image: Image.Image) -> int:
+    """The EXIF orientation, 1 to 8. Damaged metadata does not make the pixels unreadable."""
+    try:
+        turn = image.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError):
+        return 1
+    return turn if turn in _TURN_UPRIGHT else 1
+
+
+def upright(image: Image.Image, turn: int) -> Image.Image:
+    return image.transpose(_TURN_UPRIGHT[turn]) if turn in _TURN_UPRIGHT else image
+
+
+def open_file(path: PathLike) -> IO[bytes]:
+    """Open a regular file. A named pipe, which would block for ever, is refused."""
+    try:
+        mode = os.stat(path).st_mode
+        if not stat.S_ISREG(mode):
+            kind = "a folder, not an image" if stat.S_ISDIR(mode) else "not a regular file"
+            raise ImageError(os.fspath(path), kind, in_bytes=False)
+        return open(path, "rb")
+    except FileNotFoundError:
+        raise ImageError(os.fspath(path), "no such file; check the path", in_bytes=False) from None
+    except OSError as error:
+        raise ImageError(os.fspath(path), _cause(error), in_bytes=False) from error
+
+
+@contextmanager
+def opened(source: ImageSource) -> Iterator[Image.Image]:
+    """A Pillow image, not yet decoded. Whatever its decoder raises becomes an ImageError."""
+    if isinstance(source, np.ndarray):
+        source = _from_array(source)
+    if isinstance(source, Image.Image):
+        with _decoder_errors("the Pillow image"):
+            yield source
+        return
+    if not isinstance(source, bytes | str | os.PathLike):
+        raise UsageError(f"an image is a path, an array or a Pillow image, not {type(source)}")
+    name = "the image" if isinstance(source, bytes) else os.fspath(source)
+    file = io.BytesIO(source) if isinstance(source, bytes) else open_file(source)
+    with file, _decoder_errors(name):
+        if not file.read(1):
+            raise ImageError(name, "empty file")
+        image = Image.open(file, formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+
+
+@contextmanager
+def _decoder_errors(name: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL")  # about metadata that is not used here
+            yield
+    except (ImageError, UsageError):
+        raise
+    except Exception as error:  # decoders raise a dozen types on damaged input
+        passing = isinstance(error, MemoryError) or getattr(error, "errno", None) is not None
+        raise ImageError(name, _cause(error), in_bytes=not passing) from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return "not an image in a known format"
+    if isinstance(error, Image.DecompressionBombError):
+        return f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+    if isinstance(error, MemoryError):
+        return "not enough memory to decode it"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    if "truncated" in str(error).lower():
+        return "truncated file"
+    return f"damaged image ({' '.join(str(error).split())})"
+
+
+def _from_array(pixels: Array) -> Image.Image:
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
+        raise UsageError(
+            "an image array has shape (height, width), or (height, width, 3 or 4), "
+            f"not {pixels.shape}"
+        )
+    if pixels.dtype == np.uint8:
+        return Image.fromarray(pixels)
+    white = 1 if pixels.dtype.kind in "fb" else 65535 if pixels.dtype == np.uint16 else 255
+    scaled = np.rint(pixels * (255 / white))
+    if not (scaled.min() >= 0 and scaled.max() <= 255):
+        raise UsageError(f"a {pixels.dtype} image array must lie in 0 to {white}; rescale it")
+    return Image.fromarray(scaled.astype(np.uint8))
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """The image in a mode that resamples properly: L, LA, RGB, RGBA or CMYK."""
+    if image.mode.startswith(("I", "F")):
+        return _eight_bit_grey(image)
+    if image.has_transparency_data and image.mode not in ("LA", "RGBA"):
+        return image.convert("RGBA")
+    if image.mode in ("L", "LA", "RGB", "RGBA", "CMYK"):
+        return image
+    return image.convert("L" if image.mode == "1" else "RGB")
+
+
+def _eight_bit_grey(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep grey at 255, which turns 16-bit photos white."""
+    values = np.asarray(image)
+    scaled = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
+    # 32-bit files state no range: take the first usual one that holds their values.
+    usual = (65535,) if image.mode.startswith("I;16") or image.format == "PPM" else (1, 255, 65535)
+    brightest = float(scaled.max())
+    scaled *= 255 / next((white for white in usual if brightest <= 1.5 * white), brightest)
+    grey = np.clip(np.rint(scaled, out=scaled), 0, 255, out=scaled).astype(np.uint8)
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey)
+
+
+def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Apply the colour profile, and lay what is transparent on white."""
+    alpha = image.getchannel("A") if image.mode.endswith("A") else None
+    colours = image.convert(image.mode[:-1]) if alpha else image
+    transform = _to_srgb(profile, colours.mode) if isinstance(profile, bytes) else None
+    rgb = transform.apply(colours) if transform else colours.convert("RGB")
+    return Image.composite(rgb, Image.new("RGB", rgb.size, "white"), alpha) if alpha else rgb
+
+
+@lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None for a profile that is damaged or made for another mode, which viewers ignore too."""
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, ImageCms.PyCMSError):
+        return None

@@ -1,0 +1,1 @@
+"""Bringing a catalog up to date with its folders: walk, plan, extract, store."""

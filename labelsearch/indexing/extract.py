@@ -1,0 +1,89 @@
+"""Describing changed files, each content once."""
+
+import os
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+
+from labelsearch.db import contents
+from labelsearch.db.database import Database
+from labelsearch.errors import ImageError
+from labelsearch.extractor import Extractor
+from labelsearch.stamps import current_stamp, file_digest
+from labelsearch.workers import isolated_map
+
+# Hashing runs this far ahead of the workers, so that they find each file still in the page cache.
+_HASH_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Job:
+    path: bytes
+    stamp: bytes
+    digest: bytes = b""
+    wanted: tuple[str, ...] = ()
+    """The descriptors to compute: none if the catalog, or an earlier job, has them."""
+    vectors: Mapping[str, bytes] = field(default_factory=dict)
+    error: ImageError | None = None
+
+    def failed(self, cause: str) -> "Job":
+        """For a cause outside the file's bytes, so that the next run tries again."""
+        return replace(self, error=ImageError(os.fsdecode(self.path), cause, in_bytes=False))
+
+
+def extract(
+    database: Database,
+    changed: Mapping[bytes, bytes],
+    descriptor_ids: Mapping[str, int],
+    extractor: Extractor,
+    under_way: set[bytes],
+    workers: int | None,
+) -> Generator[Job, None, None]:
+    """Finished jobs in order. The caller takes a digest out of ``under_way`` once it is stored."""
+    return isolated_map(
+        partial(_run, extractor),
+        _jobs(database, changed, descriptor_ids, under_way),
+        len(changed),
+        workers,
+        if_killed=lambda job: job.failed("its decoder crashed, or ran out of memory"),
+        is_light=lambda job: not job.wanted,
+    )
+
+
+def _jobs(
+    database: Database,
+    changed: Mapping[bytes, bytes],
+    descriptor_ids: Mapping[str, int],
+    under_way: set[bytes],
+) -> Iterator[Job]:
+    remaining = iter(changed.items())
+    while batch := [_hashed(path, stamp) for path, stamp in islice(remaining, _HASH_BATCH)]:
+        with database.reading() as connection:
+            stored = contents.described(connection, [job.digest for job in batch])
+        for place, job in enumerate(batch):
+            wanted = tuple(n for n, i in descriptor_ids.items() if i not in stored[job.digest])
+            if wanted and not job.error and job.digest not in under_way:
+                under_way.add(job.digest)
+                batch[place] = replace(job, wanted=wanted)
+        yield from batch
+
+
+def _hashed(path: bytes, stamp: bytes) -> Job:
+    try:
+        return Job(path, stamp, file_digest(os.fsdecode(path)))
+    except ImageError as error:
+        return Job(path, stamp, error=error)
+
+
+def _run(extractor: Extractor, job: Job) -> Job:
+    if job.error:
+        return job
+    try:
+        if job.wanted:
+            job = replace(job, vectors=extractor.describe(os.fsdecode(job.path), job.wanted))
+    except ImageError as error:
+        job = replace(job, error=error)
+    if current_stamp(job.path) != job.stamp:
+        return job.failed("it changed while it was being read")
+    return job

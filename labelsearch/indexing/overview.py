@@ -1,0 +1,70 @@
+"""What a catalog holds."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from labelsearch.classes import Classes
+from labelsearch.db import contents, files, settings
+from labelsearch.db.database import Database
+from labelsearch.db.tables import FORMAT_VERSION
+from labelsearch.descriptors.label_map import LABEL_MAP
+from labelsearch.errors import ImageError
+from labelsearch.indexing.plan import is_offline
+
+
+@dataclass(frozen=True)
+class FolderInfo:
+    path: Path
+    files: int
+    offline: bool
+    exclude: Sequence[str]
+
+
+@dataclass(frozen=True)
+class CatalogInfo:
+    path: Path
+    format_version: int
+    size: int
+    """In bytes."""
+    images: int
+    """Files with the same bytes count once."""
+    files: int
+    folders: Sequence[FolderInfo]
+    descriptors: Mapping[str, int]
+    """Each name, with the number of images that still lack it."""
+    labeller: str
+    classes: Classes | None
+    unreadable: Sequence[ImageError]
+
+
+def catalog_info(database: Database) -> CatalogInfo:
+    with database.reading() as connection:
+        folders = []
+        for path, options in files.folder_options(connection).items():
+            count = files.count(connection, path)
+            offline = count > 0 and is_offline(path)
+            folders.append(
+                FolderInfo(Path(os.fsdecode(path)), count, offline, options.get("exclude", ()))
+            )
+        classes = settings.get(connection, "classes")
+        return CatalogInfo(
+            path=database.path,
+            format_version=FORMAT_VERSION,
+            size=database.path.stat().st_size,
+            images=contents.live_count(connection),
+            files=files.count(connection),
+            folders=folders,
+            descriptors={
+                name: 0 if stored.complete else len(contents.lacking(connection, stored.id))
+                for name, stored in settings.active_descriptors(connection).items()
+                if name != LABEL_MAP.name
+            },
+            labeller=settings.get(connection, "labeller", "none"),
+            classes=Classes.from_json(classes) if classes else None,
+            unreadable=[
+                ImageError(os.fsdecode(file.path), str(file.failure))
+                for file in files.failures(connection)
+            ],
+        )

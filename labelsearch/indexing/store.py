@@ -1,0 +1,80 @@
+"""Writing finished jobs to the catalog, a batch at a time."""
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from labelsearch.db import contents, files
+from labelsearch.db.database import Database
+from labelsearch.db.files import File
+from labelsearch.errors import ImageError
+from labelsearch.indexing.extract import Job
+
+_BATCH = 256
+_BATCH_SECONDS = 1.0  # the most work that a kill can cost
+
+
+@dataclass
+class IndexReport:
+    """What one run did, in files."""
+
+    described: int = 0
+    reused: int = 0
+    """New, moved or touched, with content that was described already."""
+    unchanged: int = 0
+    removed: int = 0
+    skipped: list[ImageError] = field(default_factory=list)
+    still_unreadable: int = 0
+    """Skipped by an earlier run, and not changed since."""
+    offline: list[Path] = field(default_factory=list)
+    incomplete: int = 0
+    """Images that still lack a descriptor, because their files are out of reach."""
+
+
+class Writer:
+    def __init__(
+        self, database: Database, descriptor_ids: Mapping[str, int], report: IndexReport
+    ) -> None:
+        self.under_way: set[bytes] = set()
+        self._database = database
+        self._descriptor_ids = descriptor_ids
+        self._report = report
+        self._batch: list[Job] = []
+        self._errors: dict[bytes, ImageError] = {}
+        self._flushed = time.monotonic()
+
+    def add(self, job: Job) -> None:
+        self._batch.append(job)
+        if len(self._batch) >= _BATCH or time.monotonic() - self._flushed > _BATCH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        batch, self._batch = self._batch, []
+        if not batch:
+            return
+        described = [job for job in batch if job.wanted and not job.error]
+        self._errors.update((job.digest, job.error) for job in batch if job.wanted and job.error)
+        with self._database.writing() as connection:
+            contents.add(connection, [job.digest for job in described])
+            ids = contents.ids_of(connection, [job.digest for job in batch])
+            rows = {
+                (ids[job.digest], self._descriptor_ids[name]): vector
+                for job in described
+                for name, vector in job.vectors.items()
+            }
+            contents.put_vectors(connection, rows)
+            files.put(connection, [row for job in batch if (row := self._file(job, ids))])
+        self.under_way.difference_update(job.digest for job in described)
+        self._flushed = time.monotonic()
+
+    def _file(self, job: Job, ids: Mapping[bytes, int]) -> File | None:
+        """A copy shares the fate of the job that was to describe its content."""
+        error = job.error or self._errors.get(job.digest)
+        if error is None:
+            self._report.described += bool(job.wanted)
+            self._report.reused += not job.wanted
+            return File(job.path, job.stamp, ids[job.digest], None)
+        self._report.skipped.append(ImageError(os.fsdecode(job.path), error.cause, error.in_bytes))
+        return File(job.path, job.stamp, None, error.cause) if error.in_bytes else None

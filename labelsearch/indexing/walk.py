@@ -1,0 +1,94 @@
+"""Listing the image files below a folder, without opening any."""
+
+import fnmatch
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from labelsearch.db.files import as_prefix
+from labelsearch.images import SUFFIXES
+from labelsearch.stamps import stamp_of
+
+_SUFFIXES = tuple(suffix.encode() for suffix in SUFFIXES)
+# Thumbnail stores and trash, on Synology, QNAP, Windows, macOS and ext4. Hidden names go too.
+_CLUTTER = {b"@eadir", b"#recycle", b"#snapshot", b"@recycle", b"@recently-snapshot", b"__macosx"}
+_CLUTTER |= {b"$recycle.bin", b"recycler", b"system volume information", b"lost+found"}
+_SEPARATOR = os.fsencode(os.sep)
+
+
+@dataclass
+class Walk:
+    """Iterates over (path, stamp) in the byte order of paths, as the catalog's index does."""
+
+    root: bytes
+    exclude: Sequence[str] = ()
+    left_to_others: Sequence[bytes] = ()
+    """Folders below the root that are not to be entered."""
+    unreadable: list[tuple[bytes, str]] = field(default_factory=list)
+    """Paths that could not be looked at, with the cause. What was known of them still holds."""
+    excluded: int = 0
+
+    def __iter__(self) -> Iterator[tuple[bytes, bytes]]:
+        patterns = (fnmatch.translate(glob.replace("\\", "/").rstrip("/")) for glob in self.exclude)
+        self._excluded = re.compile("|".join(patterns), re.IGNORECASE) if self.exclude else None
+        self._trees = [as_prefix(self.root)]
+        stack = [self._listing(self.root)]
+        while stack:
+            for path, stamp in stack[-1]:
+                if stamp is None:
+                    stack.append(self._listing(path[:-1]))
+                    break
+                yield path, stamp
+            else:
+                stack.pop()
+
+    def _listing(self, folder: bytes) -> Iterator[tuple[bytes, bytes | None]]:
+        """Files with their stamps, and folders with a closing separator and none."""
+        try:
+            with os.scandir(folder) as entries:
+                listed = sorted(entries, key=lambda entry: entry.name)
+        except OSError as error:
+            self.unreadable.append((folder, f"unreadable folder ({error.strerror})".lower()))
+            return iter(())
+        return iter(sorted(filter(None, map(self._look_at, listed))))
+
+    def _look_at(self, entry: os.DirEntry[bytes]) -> tuple[bytes, bytes | None] | None:
+        name = entry.name.lower()
+        if name.startswith(b".") or name in _CLUTTER:
+            return None
+        if self._excluded and self._is_excluded(entry.path):
+            self.excluded += 1
+            return None
+        try:
+            if entry.is_dir():
+                return (entry.path + _SEPARATOR, None) if self._enters(entry) else None
+            if name.endswith(_SUFFIXES):
+                status = entry.stat()
+                return (entry.path, stamp_of(status)) if stat.S_ISREG(status.st_mode) else None
+            if entry.is_symlink():
+                entry.stat()  # a link that leads nowhere may be to a folder on an unplugged drive
+        except OSError as error:
+            self.unreadable.append((entry.path, str(error.strerror).lower()))
+        return None
+
+    def _is_excluded(self, path: bytes) -> bool:
+        """A pattern may match the whole path, or any tail of it that starts at a name."""
+        assert self._excluded
+        whole = os.fsdecode(path).replace(os.sep, "/")
+        parts = os.fsdecode(path[len(self._trees[0]) :]).split(os.sep)
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        return any(map(self._excluded.match, (whole, *tails)))
+
+    def _enters(self, entry: os.DirEntry[bytes]) -> bool:
+        """A link is followed unless it leads into, or above, a tree that is walked already."""
+        if entry.path in self.left_to_others:
+            return False
+        if not entry.is_symlink():
+            return True
+        target = as_prefix(os.path.realpath(entry.path))
+        if any(target.startswith(tree) or tree.startswith(target) for tree in self._trees):
+            return False
+        self._trees.append(target)
+        return True

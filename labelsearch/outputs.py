@@ -1,0 +1,72 @@
+"""Writing files without harming any: checks first, then an atomic replacement."""
+
+import io
+import os
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from PIL import Image, PngImagePlugin
+
+from labelsearch.errors import ImageError, LabelsearchError
+from labelsearch.images import SUFFIXES, opened
+from labelsearch.paths import PathLike
+
+_SIGNATURE = ("Software", "labelsearch")
+_SQLITE_START = b"SQLite format 3\0"
+
+
+def signed_png(picture: Image.Image) -> bytes:
+    """A PNG that a later run can tell from a user's picture, and so may replace."""
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text(*_SIGNATURE)
+    content = io.BytesIO()
+    picture.save(content, "PNG", pnginfo=notes, compress_level=3)
+    return content.getvalue()
+
+
+def _is_precious(path: Path) -> bool:
+    """Whether the file is a picture that we did not make, or a database."""
+    try:
+        with opened(path) as picture:
+            return picture.info.get(_SIGNATURE[0]) != _SIGNATURE[1]
+    except ImageError:
+        with path.open("rb") as file:
+            return path.suffix.lower() in SUFFIXES or file.read(16) == _SQLITE_START
+
+
+def _identity(path: PathLike) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse outputs that are an input (by any link), a user's picture, or one another."""
+    protected = {_identity(path) for path in inputs} - {None}
+    seen = set()
+    for path in outputs:
+        if _identity(path) in protected:
+            raise LabelsearchError(f"{path} is one of the inputs; choose another place to write")
+        if path.exists() and not path.is_file():
+            raise LabelsearchError(f"{path} is not a regular file; name a file to write")
+        if path.exists() and _is_precious(path):
+            raise LabelsearchError(f"{path} is a picture or database of yours; write elsewhere")
+        # Folded, because the default file systems of macOS and Windows ignore letter case.
+        name = os.path.realpath(path).casefold()
+        if name in seen:
+            raise LabelsearchError(f"{path} would be written twice; rename one of its sources")
+        seen.add(name)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Leave either the old file or the whole new one, whenever the process stops."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

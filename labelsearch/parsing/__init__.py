@@ -1,0 +1,1 @@
+"""Scene parsers, their inference, and the labelled data that they learn from."""

@@ -1,0 +1,61 @@
+"""What every parser offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+from labelsearch.classes import Classes
+from labelsearch.errors import check_choice
+from labelsearch.features.frame import Frame
+from labelsearch.images import ImageSource
+from labelsearch.modelfile import pack_model
+from labelsearch.outputs import check_outputs, write_atomically
+from labelsearch.parsing.mrf import require_graph_cut
+from labelsearch.paths import PathLike, real_path
+from labelsearch.scene import Scene
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How an image becomes regions with features."""
+
+    name: str
+    superpixels: str
+    channels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Parser(ABC):
+    classes: Classes
+    recipe: Recipe
+    variant: str
+    solver: str
+
+    @abstractmethod
+    def parse(self, image: ImageSource | Frame) -> Scene: ...
+
+    @abstractmethod
+    def summary(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def variants(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def solvers(self) -> tuple[str, ...]: ...
+
+    def using(self, variant: str | None = None, solver: str | None = None) -> Self:
+        """The same model, parsing in another of its ways."""
+        variant = check_choice("variant", variant or self.variant, self.variants)
+        solver = check_choice("solver", solver or self.solver, self.solvers)
+        if solver == "graphcut":
+            require_graph_cut()
+        return replace(self, variant=variant, solver=solver)
+
+    def to_bytes(self) -> bytes:
+        return pack_model("parser", self)
+
+    def save(self, path: PathLike) -> None:
+        check_outputs([real_path(path)])
+        write_atomically(real_path(path), self.to_bytes())

@@ -1,0 +1,1 @@
+"""The hierarchical conditional random field of Huang et al. (2011)."""

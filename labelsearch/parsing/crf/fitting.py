@@ -1,0 +1,86 @@
+"""Fitting CRFs to rows that were drawn once, under any weighting of the images."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.errors import DatasetError
+from labelsearch.parsing.crf.classifier import (
+    STEPS_PER_DEVIATION,
+    Classifier,
+    Effort,
+    Samples,
+    as_bytes,
+)
+from labelsearch.parsing.crf.jointboost import Stumps, train_jointboost
+from labelsearch.parsing.crf.model import Crf
+from labelsearch.parsing.crf.network import BATCH, Network, train_network
+from labelsearch.progress import Progress, silent
+
+_LIGHT_EFFORT = Effort(hidden=(64,), steps=400, rounds=150, rows=40_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """What one of a CRF's classifiers learns from. ``offsets`` has a value for each class."""
+
+    samples: Samples
+    offsets: Array
+    effort: Effort
+    directions: Array | None = None
+
+    def fit(
+        self, kind: str, image_weights: Array | None, seed: int, progress: Progress = silent
+    ) -> Classifier:
+        rows, labels, weights = self._rows(image_weights, seed)
+        directions = self.directions
+        if directions is None:
+            directions = np.empty((rows.shape[1], 0), np.float32)
+        else:
+            blocks = np.array_split(rows, len(rows) // 8192 + 1)
+            rows = np.hstack([rows, np.vstack([as_bytes(block @ directions) for block in blocks])])
+        classes, effort = len(self.offsets), self.effort
+        model: Network | Stumps
+        if kind == "jointboost":
+            rounds = min(effort.rounds, 40 + len(rows) // 40)
+            model = train_jointboost(rows, labels, weights, classes, rounds, seed, progress)
+        else:
+            steps = min(effort.steps, 100 + 5 * len(rows) // BATCH)
+            scale = 1 / STEPS_PER_DEVIATION
+            model = train_network(
+                rows, labels, weights, classes, effort.hidden, steps, scale, seed, progress
+            )
+        return Classifier(directions, model, self.offsets.astype(np.float32))
+
+    def _rows(self, image_weights: Array | None, seed: int) -> tuple[Array, Array, Array]:
+        rows, labels = self.samples.rows, self.samples.labels
+        if not len(rows):
+            raise DatasetError("too little of these images is labelled to learn from")
+        weights = np.ones(len(rows))
+        if image_weights is not None and image_weights[self.samples.images].any():
+            weights = image_weights[self.samples.images]
+        if weights.all() and len(rows) <= 1.1 * self.effort.rows:
+            return rows, labels, weights
+        kept = np.random.default_rng(seed).permutation(np.flatnonzero(weights))[: self.effort.rows]
+        return rows[kept], labels[kept], weights[kept]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    kind: str
+    unary: Term
+    pairwise: Term | None
+    strength: float
+    seed: int
+
+    def crf(self, image_weights: Array, progress: Progress = silent) -> Crf:
+        unary = self.unary.fit(self.kind, image_weights, self.seed, progress)
+        if self.pairwise is None:
+            return Crf(unary, None, self.strength)
+        pairwise = self.pairwise.fit(self.kind, image_weights, self.seed, progress)
+        return Crf(unary, pairwise, self.strength)
+
+    def light_unary(self, image_weights: Array) -> Classifier:
+        """Quick, and enough to tell one clustering from another."""
+        return replace(self.unary, effort=_LIGHT_EFFORT).fit(self.kind, image_weights, self.seed)

@@ -1,0 +1,164 @@
+"""Parsing with a trained CRF."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from labelsearch.arrays import Array, unit_sum
+from labelsearch.descriptors.label import position_and_color
+from labelsearch.features.channels import region_features
+from labelsearch.features.frame import Frame, as_frame
+from labelsearch.features.superpixels import Regions, superpixels
+from labelsearch.images import ImageSource
+from labelsearch.parsing.base import Parser, Recipe
+from labelsearch.parsing.clustering import Clusters, Projection
+from labelsearch.parsing.crf.classifier import Classifier, Scaler
+from labelsearch.parsing.crf.context import label_context
+from labelsearch.parsing.crf.jointboost import Stumps
+from labelsearch.parsing.crf.neighbours import linked_pairs
+from labelsearch.parsing.crf.network import Network
+from labelsearch.parsing.mrf import (
+    Energy,
+    color_similarity,
+    graph_cut,
+    label_costs,
+    max_sum,
+    plausible_labels,
+    quadratic_relaxation,
+)
+from labelsearch.scene import Scene
+
+_SOLVERS: dict[str, Callable[[Energy, Array | None], Array]] = {
+    "max-sum": partial(max_sum, iterations=5),  # more change under 0.05% of the pixels
+    "relaxation": quadratic_relaxation,
+    "graphcut": lambda energy, start: graph_cut(energy),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """An image as the classifiers see it."""
+
+    frame: Frame
+    regions: Regions
+    rows: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    recipe: Recipe
+    scaler: Scaler
+    first_pass: Classifier | None = None
+    """If there is one, its beliefs around each region are added to the region's features."""
+
+    def __call__(self, frame: Frame) -> Observation:
+        regions = superpixels(frame, self.recipe.superpixels)
+        rows = self.scaler(region_features(frame, regions, self.recipe.channels))
+        if self.first_pass:
+            beliefs = self.first_pass.probabilities(rows)
+            rows = np.hstack([rows, label_context(frame, regions, beliefs)])
+        return Observation(frame, regions, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Crf:
+    """Eq. 1. Without a pairwise classifier, a contrast-sensitive Potts term takes its place."""
+
+    unary: Classifier
+    pairwise: Classifier | None
+    strength: float  # λ
+
+    def energy(
+        self, seen: Observation, probabilities: Array, groups: Array, light: bool = False
+    ) -> Energy:
+        """Over the labels that ``probabilities`` has columns for; ``groups`` gives their groups."""
+        costs, regions = label_costs(probabilities), seen.regions
+        if self.pairwise is None:
+            edges, lengths = regions.borders
+            weights = (
+                color_similarity(seen.frame, regions) * lengths * len(edges) / max(lengths.sum(), 1)
+            )
+            sizes = regions.areas / regions.areas.mean()
+            return Energy(costs * sizes[:, None], edges, self.strength * weights)
+        pairs = linked_pairs(regions)
+        joint = self.pairwise.pair_probabilities(seen.rows, pairs, light)
+        count = round(joint.shape[1] ** 0.5)
+        tables = label_costs(joint).reshape(-1, count, count)[:, groups[:, None], groups]
+        return Energy(costs, pairs, self.strength * tables)  # Eq. 2
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    projection: Projection
+    clusters: Clusters
+    crfs: tuple[Crf, ...]
+    bandwidth: float  # as a share of the diameter
+
+
+@dataclass(frozen=True, eq=False)
+class CrfParser(Parser):
+    observer: Observer
+    crf: Crf
+    preference: Array
+    """(classes,) factors that tilt labels, but not probabilities, towards rare classes."""
+    hierarchy: Hierarchy | None = None
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        return ("unary", "crf", "hierarchical") if self.hierarchy else ("unary", "crf")
+
+    @property
+    def solvers(self) -> tuple[str, ...]:
+        """A learned pairwise term is not a metric, which graph cuts need."""
+        return tuple(name for name in _SOLVERS if name != "graphcut" or not self.crf.pairwise)
+
+    def summary(self) -> str:
+        classifier = "jointboost" if isinstance(self.crf.unary.model, Stumps) else "mlp"
+        clusters = f", {len(self.hierarchy.crfs)} clusters" if self.hierarchy else ""
+        return f"crf parser ({self.recipe.name} features, {classifier}{clusters})"
+
+    def parse(self, image: ImageSource | Frame) -> Scene:
+        seen = self.observer(as_frame(image))
+        if self.variant != "hierarchical" or self.hierarchy is None:
+            return self.label(seen, self.crf)
+        first, descriptor = self.global_pass(seen)
+        point = self.hierarchy.projection(descriptor[None])
+        crf = self.hierarchy.crfs[self.hierarchy.clusters.nearest(point)[0]]
+        return self.label(seen, crf, start=first.labels)
+
+    def global_pass(self, seen: Observation) -> tuple[Scene, Array]:
+        """The light parse that picks a cluster, and its label descriptor."""
+        scene = self.label(seen, self.crf, light=True)
+        return scene, position_and_color(scene.certain(), seen.frame)
+
+    def label(
+        self, seen: Observation, crf: Crf, light: bool = False, start: Array | None = None
+    ) -> Scene:
+        probabilities = crf.unary.probabilities(seen.rows, light)
+        preferred = unit_sum(probabilities * self.preference)
+        if self.variant == "unary":
+            labels = preferred.argmax(axis=1)
+        else:
+            kept = plausible_labels(preferred)
+            if start is not None:
+                kept = np.union1d(kept, start)
+                start = np.searchsorted(kept, start)
+            energy = crf.energy(seen, preferred[:, kept], self.classes.group_of_class[kept], light)
+            labels = kept[_SOLVERS[self.solver](energy, start)]
+        return Scene(seen.regions, labels.astype(np.uint8), probabilities, self.classes)
+
+
+PARTS = (
+    CrfParser,
+    Observer,
+    Scaler,
+    Crf,
+    Classifier,
+    Network,
+    Stumps,
+    Hierarchy,
+    Projection,
+    Clusters,
+)

@@ -1,0 +1,205 @@
+"""Training a CRF parser."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.errors import UsageError, check_choice
+from labelsearch.features.channels import region_features
+from labelsearch.features.frame import Frame
+from labelsearch.features.superpixels import SUPERPIXELS, superpixels
+from labelsearch.parsing.base import Recipe
+from labelsearch.parsing.crf.classifier import (
+    CLASSIFIERS,
+    Effort,
+    Samples,
+    Scaler,
+    separating_directions,
+)
+from labelsearch.parsing.crf.fitting import Fitter, Term
+from labelsearch.parsing.crf.hierarchy import with_hierarchy
+from labelsearch.parsing.crf.model import CrfParser, Observer
+from labelsearch.parsing.crf.sampling import class_shares, draw_samples
+from labelsearch.parsing.crf.validation import Validation, best_strength, split_validation
+from labelsearch.parsing.data.dataset import Dataset
+from labelsearch.progress import Progress, silent
+
+_SIFT = ("sift16", "sift32", "sift64", "sift128")
+_SURROUND = ("surround16", "surround32", "surround64", "surround128")
+
+POTTS_STRENGTH = 0.5
+_MOST_DIRECTIONS = 420  # 15 for each pair of 8 groups
+_MOST_PAIR_DIRECTIONS = 150
+_PAIR_EFFORT = Effort(hidden=(64,), steps=2000, rounds=500, rows=150_000)
+
+
+@dataclass(frozen=True)
+class Design:
+    """A feature recipe, with the way of training that suits it. Chosen on validation images."""
+
+    recipe: Recipe
+    classifier: str
+    unary: Effort
+    views: int
+    first_pass: Effort | None = None
+    follows_paper: bool = False
+    """Eigenvector features, and by default the learned pairwise term and the hierarchy."""
+    balance: float = 0.25
+    """A class is drawn in proportion to its share to the power of 1 - balance."""
+    rarity: float = 0.01
+    """Labels maximise per-pixel accuracy plus this times the sum of per-class accuracies."""
+
+
+DESIGNS = {
+    "context": Design(
+        Recipe(
+            "context",
+            "watershed",
+            ("position", "shape", "tint", "texture", *_SIFT[1:], *_SURROUND, "overview"),
+        ),
+        "mlp",
+        unary=Effort(hidden=(320, 128), steps=10_000, rounds=2000, rows=2_000_000),
+        views=10,
+        first_pass=Effort(hidden=(256, 128), steps=4000, rounds=500, rows=1_000_000),
+    ),
+    "paper": Design(
+        Recipe("paper", "watershed", ("hsv", "position", *_SIFT)),
+        "jointboost",
+        unary=Effort(hidden=(128,), steps=3000, rounds=1500, rows=300_000),
+        views=2,
+        follows_paper=True,
+        balance=0,
+        rarity=0,
+    ),
+}
+
+
+def train_crf(
+    dataset: Dataset,
+    *,
+    features: str | None = None,
+    classifier: str | None = None,
+    superpixels: str | None = None,
+    pairwise: str | None = None,
+    hierarchy: bool | None = None,
+    validation: Dataset | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> CrfParser:
+    """``features`` is "context" or "paper"; by default "paper" only for JointBoost.
+
+    ``pairwise`` is "potts" or "learned". The learned term's λ and the hierarchy's bandwidth are
+    chosen on ``validation``, or else on an eighth of the images, kept out until then.
+    """
+    features = features or ("paper" if classifier == "jointboost" else "context")
+    design = DESIGNS[check_choice("crf features", features, DESIGNS)]
+    classifier = check_choice("classifier", classifier or design.classifier, CLASSIFIERS)
+    kind = check_choice("superpixels", superpixels or design.recipe.superpixels, SUPERPIXELS)
+    design = replace(design, classifier=classifier, recipe=replace(design.recipe, superpixels=kind))
+    pairwise = pairwise or ("learned" if design.follows_paper else "potts")
+    learned = check_choice("pairwise term", pairwise, ("potts", "learned")) == "learned"
+    hierarchy = design.follows_paper if hierarchy is None else hierarchy
+    if not (learned or hierarchy):
+        if validation is not None:
+            raise UsageError(
+                "validation images serve only the learned pairwise term and the hierarchy"
+            )
+        fitter, observer = _Run(design, dataset, seed, workers, progress).prepare(False)
+        return _parser(design, dataset, observer, fitter, np.ones(len(dataset.examples)), progress)
+
+    dataset, held_out = split_validation(dataset, validation, seed)
+    fitter, observer = _Run(design, dataset, seed, workers, progress).prepare(learned, held_out)
+    parser = _parser(design, dataset, observer, fitter, 1.0 - held_out, progress)
+    judge = Validation.of(dataset, held_out, observer, progress)
+    strength = best_strength(parser, judge, progress)
+    parser = replace(parser, crf=replace(parser.crf, strength=strength))
+    if not hierarchy:
+        return parser
+    return with_hierarchy(
+        parser, dataset, replace(fitter, strength=strength), judge, workers, progress
+    )
+
+
+def _parser(
+    design: Design,
+    dataset: Dataset,
+    observer: Observer,
+    fitter: Fitter,
+    image_weights: Array,
+    progress: Progress,
+) -> CrfParser:
+    shares = class_shares(dataset)
+    # A class that the images never show must not be the one most preferred.
+    preference = 1 + design.rarity / shares * dataset.class_pixels.any(axis=0)
+    return CrfParser(
+        dataset.classes,
+        design.recipe,
+        variant="crf",
+        solver="relaxation" if fitter.pairwise else "max-sum",
+        observer=observer,
+        crf=fitter.crf(image_weights, progress),
+        preference=preference.astype(np.float32),
+    )
+
+
+@dataclass(frozen=True)
+class _Run:
+    design: Design
+    dataset: Dataset
+    seed: int
+    workers: int | None
+    progress: Progress
+
+    def prepare(self, learned: bool, held_out: Array | None = None) -> tuple[Fitter, Observer]:
+        design, classes = self.design, self.dataset.classes
+        observer = Observer(design.recipe, self._scaler())
+        offsets = design.balance * np.log(class_shares(self.dataset))
+        if design.first_pass:
+            first = Term(
+                self._samples(observer, design.first_pass, 0)[0], offsets, design.first_pass
+            )
+            weights = None if held_out is None else 1.0 - held_out
+            first_pass = first.fit(design.classifier, weights, self.seed, self.progress)
+            observer = replace(observer, first_pass=first_pass)
+            del first  # a gigabyte, not to be held beside the next two
+
+        regions, pairs = self._samples(observer, design.unary, _PAIR_EFFORT.rows * learned)
+        random = np.random.default_rng(self.seed)
+        unary = Term(regions, offsets, design.unary)
+        if design.follows_paper:
+            found = separating_directions(regions, classes.group_of_class, _MOST_DIRECTIONS, random)
+            unary = replace(unary, directions=found)
+        pairwise = None
+        if learned:
+            if not len(pairs.rows):
+                raise UsageError("no two labelled regions are neighbours; use --pairwise potts")
+            label_pairs = np.arange(len(classes.group_names) ** 2)
+            found = separating_directions(pairs, label_pairs, _MOST_PAIR_DIRECTIONS, random)
+            pairwise = Term(pairs, np.zeros(len(label_pairs)), _PAIR_EFFORT, found)
+        return Fitter(design.classifier, unary, pairwise, POTTS_STRENGTH, self.seed), observer
+
+    def _scaler(self) -> Scaler:
+        recipe, examples = self.design.recipe, self.dataset.examples
+        frames = (Frame(example.image) for example in examples[:: len(examples) // 100 + 1])
+        rows = [
+            region_features(f, superpixels(f, recipe.superpixels), recipe.channels) for f in frames
+        ]
+        return Scaler.fit(np.vstack(rows))
+
+    def _samples(self, observer: Observer, effort: Effort, pairs: int) -> tuple[Samples, Samples]:
+        # Boosting goes over every row in every round, so it can afford fewer.
+        rows = effort.rows if self.design.classifier == "mlp" else min(effort.rows, 300_000)
+        return draw_samples(
+            self.dataset,
+            observer,
+            views=self.design.views,
+            rows=rows,
+            pairs=pairs,
+            boosts=class_shares(self.dataset) ** -self.design.balance,
+            # Other views for the second pass, or it would trust a first pass that had seen them.
+            seed=2 * self.seed + bool(observer.first_pass),
+            workers=self.workers,
+            progress=self.progress,
+        )

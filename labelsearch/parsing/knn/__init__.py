@@ -1,0 +1,1 @@
+"""The nonparametric parser of Singh and Košecká (2013)."""

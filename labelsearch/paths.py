@@ -1,0 +1,32 @@
+"""File names: one spelling for each, and a form that is safe to show."""
+
+import os
+import re
+from pathlib import Path
+from typing import TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+# Controls, line separators, and the overrides that reorder text on screen.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def default_catalog() -> Path:
+    if named := os.environ.get("LABELSEARCH_CATALOG"):
+        return Path(named)
+    from platformdirs import user_data_path
+
+    return user_data_path("labelsearch", appauthor=False) / "catalog.db"
+
+
+def real_path(path: PathLike) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def without_controls(text: str) -> str:
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def printable(text: object) -> str:
+    """With control characters, and bytes that are not UTF-8, written as escapes."""
+    return without_controls(str(text)).encode(errors="backslashreplace").decode()

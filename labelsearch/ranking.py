@@ -1,0 +1,105 @@
+"""Rankings, and the fusion of several descriptors' distances into one score.
+
+Each distance is first put on a common scale by comparing it with a reference: the same query's
+distances to a fixed sample. A score therefore does not depend on which other candidates there are.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.errors import UsageError, check_choice
+
+RRF_OFFSET = 60  # Cormack, Clarke and Büttcher 2009
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Ids with their scores, best first. Higher is better; ties go to the lower id."""
+
+    ids: Array
+    scores: Array
+
+    @classmethod
+    def of(cls, ids: Array, scores: Array, k: int | None = None) -> "Ranking":
+        order = best_first(ids, scores, k)
+        return cls(ids[order], scores[order])
+
+
+def best_first(ids: Array, scores: Array, k: int | None = None) -> Array:
+    """The places of the k best, in order."""
+    places = np.arange(len(ids))
+    if k is not None and 0 < k < len(ids):
+        places = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+    ordered: Array = places[np.lexsort((ids[places], -scores[places]))][:k]
+    return ordered
+
+
+def standard_score(squared: Array, reference: Array) -> Array:
+    """By how many standard deviations a squared distance is below the reference's mean."""
+    mean = reference.mean(dtype=np.float64)
+    # With one image, or all alike, there is no spread, and any positive one keeps the order.
+    spread = max(reference.std(dtype=np.float64), 1e-3 * mean) or 1.0
+    scores: Array = (mean - squared.astype(np.float64)) / spread
+    return scores
+
+
+def sample_rank(squared: Array, reference: Array) -> Array:
+    """The rank from 1 that a distance has in the reference; fractional between its members."""
+    levels, counts = np.unique(reference.astype(np.float64), return_counts=True)
+    ranks = np.cumsum(counts) - counts + 1.0
+    if levels[0] > 0:
+        levels, ranks = np.append(0, levels), np.append(0, ranks)
+    beyond = np.maximum(squared - levels[-1], 0) / (levels[-1] or 1)
+    interpolated: Array = np.interp(squared, levels, ranks) + beyond
+    return interpolated
+
+
+FUSIONS: dict[str, Callable[[Array, Array], Array]] = {
+    "score": standard_score,
+    "rank-sum": lambda squared, reference: -sample_rank(squared, reference),
+    "rrf": lambda squared, reference: 1 / (RRF_OFFSET + sample_rank(squared, reference)),
+}
+
+
+def score_parts(
+    squared: Mapping[str, Array],
+    reference: Mapping[str, Array],
+    weights: Mapping[str, float],
+    fusion: str = "score",
+) -> dict[str, Array]:
+    """What each weighted descriptor adds to each candidate's score."""
+    normalise = FUSIONS[check_choice("fusion", fusion, FUSIONS)]
+    return {n: weight * normalise(squared[n], reference[n]) for n, weight in weights.items()}
+
+
+def total(parts: Mapping[str, Array]) -> Array:
+    """The parts' sum, rounded so that equal rank sums tie whatever order they are added in."""
+    rounded: Array = np.round(np.sum(list(parts.values()), axis=0), 11) + 0.0
+    return rounded
+
+
+def even_weights(names: Sequence[str]) -> dict[str, float]:
+    return dict.fromkeys(names, 1 / len(set(names))) if names else {}
+
+
+def blend(
+    first: Mapping[str, float], second: Mapping[str, float], weight: float
+) -> dict[str, float]:
+    """Weights that run from ``first`` at 0 to ``second`` at 1."""
+    names = {**first, **second}
+    return {n: (1 - weight) * first.get(n, 0) + weight * second.get(n, 0) for n in names}
+
+
+def check_weight(weight: float | None) -> None:
+    if weight is not None and not 0 <= weight <= 1:
+        raise UsageError(f"the re-ranking weight runs from 0 to 1, not {weight}")
+
+
+def default_rerank_weight(confidence: float | None) -> float:
+    """More for layout the surer the query's parse is; ``None`` if no layout takes part."""
+    if confidence is None:
+        return 0.5
+    return float(np.interp(confidence, (0.5, 0.8), (0.3, 0.6)))

@@ -1,0 +1,1 @@
+"""Results as text, pictures and pages, for the command line and the web to show."""

@@ -1,0 +1,58 @@
+"""What a search returns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import overload
+
+from labelsearch.arrays import Array
+from labelsearch.classes import Classes
+from labelsearch.errors import LabelsearchError
+
+
+@dataclass(frozen=True)
+class Hit:
+    rank: int
+    """From 1."""
+    score: float
+    """Higher is better."""
+    path: Path
+    other_paths: tuple[Path, ...]
+    """Files with the same bytes."""
+    distances: Mapping[str, float]
+    """Euclidean, by descriptor."""
+    parts: Mapping[str, float]
+    """What each descriptor added to the score."""
+    id: int
+    """The catalog's number for this content."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results(Sequence[Hit]):
+    """The hits of one query, best first."""
+
+    query: Path | None
+    """None if the query was not a file."""
+    hits: Sequence[Hit] = ()
+    error: LabelsearchError | None = None
+    """In a batch: why this query has no hits."""
+    classes: Classes | None = None
+    query_labels: Array | None = None
+    hit_labels: Mapping[int, Array] = field(default_factory=dict)
+    """Label maps by hit id, if they were asked for."""
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.hits)
+
+    @overload
+    def __getitem__(self, index: int) -> Hit: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Hit]: ...
+    def __getitem__(self, index: int | slice) -> Hit | Sequence[Hit]:
+        return self.hits[index]
+
+    def __repr__(self) -> str:
+        return f"Results({self.query!r}, {self.error or list(self.hits)!r})"

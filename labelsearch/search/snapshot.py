@@ -1,0 +1,93 @@
+"""A catalog as it stood at one moment, with the vectors that are worth keeping in memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from sqlalchemy import Connection
+
+from labelsearch.arrays import Array
+from labelsearch.classes import Classes
+from labelsearch.db import contents, settings
+from labelsearch.db.settings import StoredDescriptor
+from labelsearch.descriptors.base import Encoding, Vectors
+from labelsearch.descriptors.label_map import LABEL_MAP, LabelMap
+from labelsearch.errors import CatalogError, check_choice
+
+SAMPLE_SIZE = 1024
+BLOCK_SIZE = 1024
+_BLOCKS_KEPT = 8  # about 200 MB with all five descriptors
+
+
+@dataclass(eq=False)
+class Block:
+    """Some contents, with those of their vectors that have been asked for."""
+
+    ids: Array
+    vectors: dict[str, Vectors] = field(default_factory=dict)
+
+
+class Memory:
+    """What stays true for as long as the catalog's generation does."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.generation = settings.get(connection, "generation")
+        self.descriptors = settings.active_descriptors(connection)
+        self.model_digests: dict[str, str] = settings.get(connection, "models", {})
+        stored = settings.get(connection, "classes")
+        self.classes = Classes.from_json(stored) if stored else Classes.named(["void"])
+        self.sample = Block(np.sort(np.array(contents.sample(connection, SAMPLE_SIZE), np.int64)))
+        self.blocks = [self.sample] if len(self.sample.ids) < SAMPLE_SIZE else None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    connection: Connection
+    memory: Memory
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.memory.descriptors if name != LABEL_MAP.name]
+
+    def descriptor(self, name: str) -> StoredDescriptor:
+        """Only one that every image has, so that no query passes over an image in silence."""
+        if name != LABEL_MAP.name:
+            check_choice("descriptor", name, self.names)
+        stored = self.memory.descriptors[name]
+        if not stored.complete and (lacking := contents.lacking(self.connection, stored.id)):
+            raise CatalogError(
+                f"{len(lacking):,} images have no {name} yet; run 'labelsearch index' with their "
+                "drives plugged in, or forget them with 'labelsearch prune --under DIR'"
+            )
+        return stored
+
+    def encoding(self, name: str) -> Encoding:
+        stored = self.memory.descriptors[name]
+        return Encoding(stored.dtype, stored.scale)
+
+    def packed(self, name: str, ids: Sequence[int] | Array) -> dict[int, bytes]:
+        return contents.get_vectors(self.connection, self.memory.descriptors[name].id, ids)
+
+    def vectors(self, block: Block, name: str) -> Vectors:
+        if name not in block.vectors:
+            packed = self.packed(name, block.ids)
+            block.vectors[name] = self.encoding(name).unpack(
+                [packed[i] for i in block.ids.tolist()]
+            )
+        return block.vectors[name]
+
+    def label_maps(self, ids: Sequence[int] | Array) -> dict[int, LabelMap]:
+        return {i: LabelMap.unpack(p) for i, p in self.packed(LABEL_MAP.name, ids).items()}
+
+    def blocks(self) -> Iterator[Block]:
+        """Every live content. A small catalog is read once; a large one streams through."""
+        if self.memory.blocks is not None:
+            yield from self.memory.blocks
+            return
+        kept: list[Block] = []
+        after = count = 0
+        while ids := contents.live_ids(self.connection, after, BLOCK_SIZE):
+            block, after, count = Block(np.array(ids)), ids[-1], count + 1
+            kept = [*kept, block] if count <= _BLOCKS_KEPT else []
+            yield block
+        self.memory.blocks = kept or None

@@ -1,0 +1,38 @@
+"""Reading the small text files that users write: lists, class names, groups."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from labelsearch.errors import LabelsearchError
+from labelsearch.paths import PathLike
+
+MAX_TEXT_BYTES = 1 << 30  # COCO's largest annotation file is under half of this
+
+
+def decode_text(content: bytes, name: str) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise LabelsearchError(f"{name} is not UTF-8 text; save it as UTF-8")
+    return text
+
+
+def read_text(path: PathLike) -> str:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise LabelsearchError(f"cannot read {path}: {error.strerror}") from error
+    if len(content) > MAX_TEXT_BYTES:
+        raise LabelsearchError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 30} GB")
+    return decode_text(content, str(path))
+
+
+def filled_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Line numbers from 1 with their stripped lines, without empty rows and ``#`` comments."""
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        if line.strip().strip(",;\t ") and not re.match(r"\s*#(\s|#|$)", line):
+            yield number, line.strip()
