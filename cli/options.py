@@ -46,7 +46,7 @@ rerank_weight_option = click.option(
     type=click.FloatRange(0, 1),
     metavar="W",
     help="0 keeps the first order, 1 uses the re-ranking descriptors alone. "
-    "[default: by how sure the query's parse is]",
+    "[default: up to 0.7 for scenes; less for other pictures, and for hits of the same subject]",
 )
 inference_options = together(
     click.option(

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from labelsearch.cli.options import (
     inference_options,
     workers_option,
 )
+from labelsearch.errors import UsageError
 from labelsearch.paths import printable
 
 
@@ -19,8 +21,13 @@ from labelsearch.paths import printable
 @click.option(
     "--keep-classes", is_flag=True, help="Let --groups group the classes, not merge them."
 )
-@click.option("--method", required=True, type=choice("crf"))
-@click.option("--features", metavar="NAME", help="crf: context (default) or paper.")
+@click.option("--method", type=choice("knn", "crf"), help="Nearest neighbours, or a trained CRF.")
+@file_option("--add-to", help="A knn model that DATASET's images and classes are added to.")
+@click.option(
+    "--features",
+    metavar="NAME",
+    help="knn: paper (default) or hog. crf: context (default) or paper.",
+)
 @inference_options
 @click.option(
     "--classifier",
@@ -37,9 +44,7 @@ from labelsearch.paths import printable
     help="crf: one CRF for each cluster of images. [default: on for paper features]",
 )
 @file_option("--val", help="crf: the stems to choose λ and the clusters on. [default: an eighth]")
-@click.option(
-    "--seed", type=click.IntRange(0, 2**31), default=0, metavar="N", help="crf. [default: 0]"
-)
+@click.option("--seed", type=click.IntRange(0, 2**30), metavar="N", help="crf. [default: 0]")
 @workers_option
 @file_option("--out", required=True, help="The model to write.")
 def train(
@@ -50,36 +55,53 @@ def train(
     void: tuple[int, ...],
     groups: Path | None,
     keep_classes: bool,
-    method: str,
+    method: str | None,
+    add_to: Path | None,
+    features: str | None,
     variant: str | None,
     solver: str | None,
-    val: Path | None,
     workers: int | None,
     out: Path,
-    **settings: Any,
+    **crf_options: Any,
 ) -> None:
     """Learn a parser from DATASET: images/, labels/ and classes.txt, or another usual layout."""
-    from functools import partial
+    crf_options = {name: value for name, value in crf_options.items() if value is not None}
+    method = method or ("knn" if add_to else None)
+    if method is None:
+        raise UsageError("choose --method knn or --method crf")
+    if method == "knn" and crf_options:
+        raise UsageError(f"--{next(iter(crf_options))} is for --method crf")
+    if add_to and (method == "crf" or features):
+        raise UsageError("--add-to keeps the knn model's own method and features")
 
     from labelsearch.outputs import check_outputs
     from labelsearch.parsing.crf.training import train_crf
     from labelsearch.parsing.data.loading import load_dataset
+    from labelsearch.parsing.knn.training import add_examples, train_knn
+    from labelsearch.parsing.parser import Parser, load_parser
 
-    load = partial(
-        load_dataset,
-        dataset,
-        labels=labels,
-        classes=classes,
-        void=void,
-        groups=groups,
-        keep_classes=keep_classes,
-        workers=workers,
-        progress=progress,
-    )
+    running: dict[str, Any] = {"workers": workers, "progress": progress}
+    reading: dict[str, Any] = {"labels": labels, "classes": classes, "void": void, "groups": groups}
+    load = partial(load_dataset, dataset, keep_classes=keep_classes, **reading, **running)
+    base = load_parser(add_to) if add_to else None
     data = load(names=names)
-    validation = load(names=val) if val else None
-    check_outputs([out], [*data.inputs(), *(validation.inputs() if validation else [])])
-    parser = train_crf(data, validation=validation, workers=workers, progress=progress, **settings)
-    parser.using(variant, solver).save(out)
+    inputs = [*data.inputs(), *([add_to] if add_to else [])]
+    if val := crf_options.pop("val", None):
+        crf_options["validation"] = load(names=val)
+        inputs += crf_options["validation"].inputs()
+    check_outputs([out], inputs)
+
+    checkpoint = out.with_name(f"{out.name}.partial")
+    inference: dict[str, Any] = {"variant": variant, "solver": solver}
+    parser: Parser
+    if method == "crf":
+        parser = train_crf(data, features=features, **crf_options, **inference, **running)
+    elif base:
+        parser = add_examples(base.using(**inference), data, checkpoint=checkpoint, **running)
+    else:
+        parser = train_knn(data, features=features, checkpoint=checkpoint, **inference, **running)
+    parser.save(out)
+    if method == "knn":
+        checkpoint.unlink()
     facts = f"{counted(len(parser.classes), 'class')}, {out.stat().st_size / 1e6:.1f} MB"
     show([f"Wrote {printable(out)}: {parser.summary()}, {facts}."])

@@ -45,7 +45,7 @@ def put_vectors(connection: Connection, rows: Mapping[tuple[int, int], bytes]) -
 
 def get_vectors(connection: Connection, descriptor_id: int, ids: Iterable[int]) -> dict[int, bytes]:
     rows = connection.execute(_VECTORS, {"descriptor": descriptor_id, **listed(ids)})
-    return dict(rows.tuples().all())
+    return {row[0]: row[1] for row in rows.all()}
 
 
 def live_ids(connection: Connection, after: int, limit: int) -> Sequence[int]:
@@ -57,10 +57,10 @@ def live_count(connection: Connection) -> int:
     return connection.execute(select(func.count(files.c.content_id.distinct()))).scalar_one()
 
 
-def sample(connection: Connection, size: int) -> Sequence[int]:
+def sample(connection: Connection, size: int) -> dict[int, bytes]:
     """The live contents of lowest digest: as good as random, and the same in any order of work."""
-    chosen = select(contents.c.id).where(_IS_LIVE).order_by(contents.c.digest).limit(size)
-    return connection.scalars(chosen).all()
+    chosen = select(contents).where(_IS_LIVE).order_by(contents.c.digest).limit(size)
+    return {row.id: row.digest for row in connection.execute(chosen).all()}
 
 
 def lacking(connection: Connection, descriptor_id: int) -> Sequence[int]:

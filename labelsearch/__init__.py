@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from labelsearch.images import load_image as load_image
     from labelsearch.parsing.crf.training import train_crf as train_crf
     from labelsearch.parsing.data.loading import load_dataset as load_dataset
+    from labelsearch.parsing.knn.training import add_examples as add_examples
+    from labelsearch.parsing.knn.training import train_knn as train_knn
     from labelsearch.parsing.parser import load_parser as load_parser
     from labelsearch.scene import Scene as Scene
 
@@ -25,6 +27,7 @@ _MODULE_OF = {
     "Classes": "classes",
     "LabelsearchError": "errors",
     "Scene": "scene",
+    "add_examples": "parsing.knn.training",
     "color_histogram": "descriptors.color",
     "evaluate_parser": "evaluation.parsing",
     "gist": "descriptors.gist",
@@ -35,6 +38,7 @@ _MODULE_OF = {
     "semantic_pyramid": "descriptors.semantic",
     "sift_pyramid": "descriptors.sift",
     "train_crf": "parsing.crf.training",
+    "train_knn": "parsing.knn.training",
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from labelsearch.arrays import Array
+from labelsearch.errors import DatasetError
 
 VOID = 255  # an unlabelled pixel, in every label map in memory
 MAX_CLASSES = 255
@@ -109,6 +110,22 @@ class Classes:
         """The class of that name, or the one that it was merged into."""
         wanted = folded(dict(self.merged).get(folded(name), name))
         return next((i for i, own in enumerate(self.names) if folded(own) == wanted), None)
+
+    def extended(self, other: "Classes") -> "Classes":
+        """With those of ``other``'s classes that are new, at the end."""
+        new = [name for name in other.names if self.find(name) is None]
+        if len(self) + len(new) > MAX_CLASSES:
+            raise DatasetError(f"that would make more than {MAX_CLASSES} classes")
+        groups = list(self.groups)
+        for name in new:
+            last_resort = OTHER if OTHER in groups else groups[-1]
+            groups.append(name if len(set(groups)) < MAX_GROUPS else last_resort)
+        free = [value for value in range(1, 256) if value not in self.values]
+        colors = (_color(name, place) for place, name in enumerate(new, len(self)))
+        values = (*self.values, *free[: len(new)])
+        return Classes(
+            (*self.names, *new), tuple(groups), values, (*self.colors, *colors), self.merged
+        )
 
     def grouped_by_frequency(self, pixels: Array) -> "Classes":
         """The commonest classes each as a group of their own, and the rest as one."""

@@ -9,10 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelsearch.arrays import Array
+from labelsearch.arrays import TINY, Array
 from labelsearch.errors import UsageError, check_choice
 
 RRF_OFFSET = 60  # Cormack, Clarke and Büttcher 2009
+EVEN_WEIGHT = 0.5
+# Chosen on SIFT Flow's validation images, on copies of them, and on turned crops of objects.
+_LAYOUT_WEIGHTS = (0.25, 0.7)  # for a strange query, and for a familiar one
+_LEAST_WEIGHT = 0.05
+_GUARD_RATIOS = (0.8, 1.0)
+_ORDINARY_RANK = 16
+
+Weights = Mapping[str, float | Array]
+"""For each descriptor, one weight or one for each candidate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +76,7 @@ FUSIONS: dict[str, Callable[[Array, Array], Array]] = {
 def score_parts(
     squared: Mapping[str, Array],
     reference: Mapping[str, Array],
-    weights: Mapping[str, float],
+    weights: Weights,
     fusion: str = "score",
 ) -> dict[str, Array]:
     """What each weighted descriptor adds to each candidate's score."""
@@ -85,9 +94,7 @@ def even_weights(names: Sequence[str]) -> dict[str, float]:
     return dict.fromkeys(names, 1 / len(set(names))) if names else {}
 
 
-def blend(
-    first: Mapping[str, float], second: Mapping[str, float], weight: float
-) -> dict[str, float]:
+def blend(first: Weights, second: Weights, weight: float | Array) -> Weights:
     """Weights that run from ``first`` at 0 to ``second`` at 1."""
     names = {**first, **second}
     return {n: (1 - weight) * first.get(n, 0) + weight * second.get(n, 0) for n in names}
@@ -98,8 +105,33 @@ def check_weight(weight: float | None) -> None:
         raise UsageError(f"the re-ranking weight runs from 0 to 1, not {weight}")
 
 
-def default_rerank_weight(confidence: float | None) -> float:
-    """More for layout the surer the query's parse is; ``None`` if no layout takes part."""
-    if confidence is None:
-        return 0.5
-    return float(np.interp(confidence, (0.5, 0.8), (0.3, 0.6)))
+def guarded_weight(
+    squared: Mapping[str, Array],
+    reference: Mapping[str, Array],
+    confidence: float,
+    population: float = 0,
+) -> Array:
+    """The default re-ranking weight of each candidate, from its distances in appearance.
+
+    Layout counts for more the more ``confidence`` the query's parse deserves. But a candidate well
+    nearer than the query's ordinary neighbours is probably the same subject, whose parse may well
+    differ, so it keeps nearly its first score.
+    ``population`` is the number of images that the reference is a sample of.
+    """
+    ratios = [
+        (squared[name] + TINY) / (_ordinary_neighbour(reference[name], population) + TINY)
+        for name in squared
+    ]
+    usual = np.interp(confidence, (0, 1), _LAYOUT_WEIGHTS)
+    return np.asarray(np.interp(np.mean(ratios, axis=0), _GUARD_RATIOS, (_LEAST_WEIGHT, usual)))
+
+
+def _ordinary_neighbour(reference: Array, population: float) -> float:
+    """The squared distance of the population's 16th nearest image."""
+    ordered = np.sort(reference)
+    near = float(ordered[min(_ORDINARY_RANK - 1, len(ordered) // 2)])
+    if population <= len(ordered) or not near:
+        return near
+    # Neighbours close in as a power of their number; the sample's next few tell which power.
+    farther = ordered[min(8 * _ORDINARY_RANK, len(ordered)) - 1]
+    return float(near * (len(ordered) / population) ** (np.log(farther / near) / np.log(8)))

@@ -1,7 +1,7 @@
 """Scene: an image cut into regions, each with a label and class probabilities."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
 import cv2
 import numpy as np
@@ -24,6 +24,8 @@ class Scene:
     """(regions, classes) float32; a row of zeros where unlabelled."""
     classes: Classes
     has_superpixels: bool = True
+    confidence: float = 1.0
+    """From 0 to 1: how much the image is like those that its parser learned from."""
 
     @classmethod
     def from_mask(cls, mask: Array, classes: Classes) -> "Scene":
@@ -68,12 +70,6 @@ class Scene:
         bins = _cell_of_pixel(len(self.regions.ids), grid) * count + self.regions.flat
         sums = np.bincount(bins, weights, grid * grid * count)
         return sums.reshape(grid * grid, count).astype(np.float32)
-
-    @cached_property
-    def confidence(self) -> float:
-        """The mean probability of each labelled pixel's likeliest class."""
-        labelled = self.regions.areas * (self.labels != VOID)
-        return float(self.probabilities.max(axis=1) @ labelled / max(labelled.sum(), 1))
 
 
 def _one_hot(labels: Array, classes: Classes) -> Array:

@@ -17,14 +17,19 @@ def frame():
 @pytest.mark.parametrize("patch", [16, 32, 64, 128])
 def test_sift_equals_a_loop_over_pixels(frame, patch):
     down, across = np.gradient(grey_at(frame, 256).astype(float))
-    histogram = np.zeros((4, 4, 8))
-    top, left = 112 - patch // 2, 144 - patch // 2
-    for row, column in np.ndindex(patch, patch):
+    cell = patch // 4
+    wider = np.zeros((6, 6, 8))  # with a rim of cells
+    top, left = 112 - 3 * cell, 144 - 3 * cell
+    for row, column in np.ndindex(6 * cell, 6 * cell):
         dy, dx = down[top + row, left + column], across[top + row, left + column]
         lower, share = divmod(np.arctan2(dy, dx) % (2 * np.pi) / (np.pi / 4), 1)
-        cell = histogram[row * 4 // patch, column * 4 // patch]
-        cell[int(lower) % 8] += np.hypot(dy, dx) * (1 - share)
-        cell[int(lower + 1) % 8] += np.hypot(dy, dx) * share
+        bins = wider[row // cell, column // cell]
+        bins[int(lower) % 8] += np.hypot(dy, dx) * (1 - share)
+        bins[int(lower + 1) % 8] += np.hypot(dy, dx) * share
+    if patch == 16:
+        for axis in (0, 1):
+            wider = (np.roll(wider, 1, axis) + 2 * wider + np.roll(wider, -1, axis)) / 4
+    histogram = wider[1:5, 1:5]
     descriptors, contrast = sift_at(frame, np.array([[112, 144]]), patch)
     assert descriptors[0] == pytest.approx(np.sqrt(histogram.ravel() / histogram.sum()), abs=3e-3)
     assert contrast[0] == pytest.approx(histogram.sum() / patch**2, rel=1e-3)

@@ -1,8 +1,6 @@
 """The small label map that a catalog keeps of each image."""
 
-import struct
 import zlib
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,26 +8,23 @@ from labelsearch.arrays import Array
 from labelsearch.descriptors.base import Descriptor, Subject
 
 SIDE = 96  # divides into thirds, quarters and a 32×32 grid
-_CONFIDENCE = struct.Struct("<f")
 
 
-@dataclass(frozen=True, eq=False)
-class LabelMap:
-    labels: Array  # (96, 96) uint8 class numbers, VOID where unlabelled
-    confidence: float
+def unpack_labels(packed: bytes) -> Array:
+    """(96, 96) uint8 class numbers, VOID where unlabelled."""
+    return np.frombuffer(zlib.decompress(packed[1:]), np.uint8).reshape(SIDE, SIDE)
 
-    @classmethod
-    def unpack(cls, packed: bytes) -> "LabelMap":
-        labels = np.frombuffer(zlib.decompress(packed[_CONFIDENCE.size :]), np.uint8)
-        return cls(labels.reshape(SIDE, SIDE), _CONFIDENCE.unpack_from(packed)[0])
+
+def unpack_confidence(packed: bytes) -> float:
+    return packed[0] / 255
 
 
 class _StoredLabels(Descriptor):
-    """Keyed and stored as a descriptor is, but compressed, and never ranked by."""
+    """Keyed and stored as a descriptor is, but compressed, after a byte of confidence."""
 
     def packed(self, subject: Subject) -> bytes:
-        labels = zlib.compress(self.vector(subject).tobytes(), 3)
-        return _CONFIDENCE.pack(subject.scene.confidence) + labels
+        confidence = bytes([round(255 * subject.scene.confidence)])
+        return confidence + zlib.compress(self.vector(subject).tobytes(), 3)
 
 
 LABEL_MAP = _StoredLabels(

@@ -25,12 +25,8 @@ def position(frame: Frame, regions: Regions) -> Array:
     return regions.centroids
 
 
-def lab(frame: Frame, regions: Regions) -> Array:
-    return _mean_lab(frame, regions)
-
-
 @once_per_frame
-def _mean_lab(frame: Frame, regions: Regions) -> Array:
+def lab(frame: Frame, regions: Regions) -> Array:
     return regions.means(lab_at(frame, len(regions.ids)))
 
 
@@ -45,6 +41,15 @@ def hsv(frame: Frame, regions: Regions) -> Array:
 
 def sift(frame: Frame, regions: Regions, patch: int) -> Array:
     return sift_at(frame, regions.points, patch)[0]
+
+
+def pooled_sift(frame: Frame, regions: Regions) -> Array:
+    """128 values: the mean over three patch sizes (Dong and Soatto's domain-size pooling).
+
+    Singh and Košecká use one size, which is a point less accurate on validation images.
+    """
+    pooled: Array = np.mean([sift(frame, regions, patch) for patch in (32, 64, 128)], axis=0)
+    return pooled
 
 
 def hog(frame: Frame, regions: Regions) -> Array:
@@ -72,6 +77,7 @@ def shape(frame: Frame, regions: Regions) -> Array:
     return np.column_stack([np.log(regions.areas / len(regions.flat)), heights]).astype(np.float32)
 
 
+@once_per_frame
 def texture(frame: Frame, regions: Regions) -> Array:
     """Means within the region: gradients by orientation, band-pass energies, colour spread."""
     side = len(regions.ids)
@@ -81,7 +87,7 @@ def texture(frame: Frame, regions: Regions) -> Array:
     oriented = np.bincount(bins, magnitude, regions.count * ORIENTATIONS).reshape(-1, ORIENTATIONS)
     oriented = (oriented / regions.areas[:, None]).astype(np.float32)
     colours = lab_at(frame, side)
-    spread = regions.means(colours * colours) - _mean_lab(frame, regions) ** 2
+    spread = regions.means(colours * colours) - lab(frame, regions) ** 2
     fine, coarse = grey_at(frame, WORKING_SIDE), grey_at(frame, side)
     bands = [
         shrink(np.abs(cv2.Sobel(fine, cv2.CV_32F, 2, 0, ksize=1)), side),
@@ -108,7 +114,7 @@ def _compress_chroma(colours: Array) -> Array:
 
 def tint(frame: Frame, regions: Regions) -> Array:
     """The region's colour, and how it differs from the whole image's."""
-    colours = _mean_lab(frame, regions)
+    colours = lab(frame, regions)
     cast = np.average(colours, axis=0, weights=regions.areas).astype(np.float32)
     return _compress_chroma(np.hstack([colours, colours - cast]))
 
@@ -118,6 +124,7 @@ def surround(frame: Frame, regions: Regions, patch: int) -> Array:
     return _appearance_cells(frame)[patch // 4].windows(regions.points)
 
 
+@once_per_frame
 def overview(frame: Frame, regions: Regions) -> Array:
     """The whole image in brief, the same for every region."""
     planes = shrink(orientation_planes(frame, WORKING_SIDE), 4)
@@ -132,6 +139,7 @@ CHANNELS: dict[str, Channel] = {
     "lab": lab,
     "hsv": hsv,
     "hog": hog,
+    "pooled-sift": pooled_sift,
     "shape": shape,
     "texture": texture,
     "tint": tint,

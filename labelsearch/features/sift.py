@@ -55,6 +55,9 @@ def _first_bin_of_pixel(side: int, grid: int) -> Array:
 @once_per_frame
 def _root_cells(frame: Frame) -> dict[int, Cells]:
     pyramid = cell_pyramid(orientation_planes(frame, WORKING_SIDE))
+    # Cells of 16 pixels are noisy, so each shares with its neighbours, as Lowe's bins do.
+    finest = pyramid[FINEST_CELL].means
+    cv2.GaussianBlur(finest, (3, 3), 0, dst=finest)
     for cells in pyramid.values():
         np.sqrt(np.abs(cells.means, out=cells.means), out=cells.means)
     return pyramid

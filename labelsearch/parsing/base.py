@@ -6,10 +6,11 @@ from typing import Self
 
 from labelsearch.classes import Classes
 from labelsearch.errors import check_choice
-from labelsearch.features.frame import Frame
+from labelsearch.features.frame import Frame, as_frame
 from labelsearch.images import ImageSource
 from labelsearch.modelfile import pack_model
 from labelsearch.outputs import check_outputs, write_atomically
+from labelsearch.parsing.familiarity import Familiarity
 from labelsearch.parsing.mrf import require_graph_cut
 from labelsearch.paths import PathLike, real_path
 from labelsearch.scene import Scene
@@ -24,15 +25,28 @@ class Recipe:
     channels: tuple[str, ...]
 
 
+def check_inference(
+    variant: str, variants: tuple[str, ...], solver: str, solvers: tuple[str, ...]
+) -> None:
+    check_choice("variant for this model", variant, variants)
+    if check_choice("solver for this model", solver, solvers) == "graphcut":
+        require_graph_cut()
+
+
 @dataclass(frozen=True, eq=False)
 class Parser(ABC):
     classes: Classes
     recipe: Recipe
     variant: str
     solver: str
+    familiarity: Familiarity
+
+    def parse(self, image: ImageSource | Frame) -> Scene:
+        frame = as_frame(image)
+        return replace(self.scene(frame), confidence=self.familiarity(frame))
 
     @abstractmethod
-    def parse(self, image: ImageSource | Frame) -> Scene: ...
+    def scene(self, frame: Frame) -> Scene: ...
 
     @abstractmethod
     def summary(self) -> str: ...
@@ -47,10 +61,8 @@ class Parser(ABC):
 
     def using(self, variant: str | None = None, solver: str | None = None) -> Self:
         """The same model, parsing in another of its ways."""
-        variant = check_choice("variant", variant or self.variant, self.variants)
-        solver = check_choice("solver", solver or self.solver, self.solvers)
-        if solver == "graphcut":
-            require_graph_cut()
+        variant, solver = variant or self.variant, solver or self.solver
+        check_inference(variant, self.variants, solver, self.solvers)
         return replace(self, variant=variant, solver=solver)
 
     def to_bytes(self) -> bytes:

@@ -50,6 +50,19 @@ def color_similarity(frame: Frame, regions: Regions) -> Array:
     return similarity
 
 
+def smoothing_energy(
+    frame: Frame, regions: Regions, costs: Array, strength: float, potts: float = 0
+) -> Energy:
+    """Singh and Košecká's Eq. 6: a change of label costs ``potts``, and more between like colours.
+
+    Superpixels differ in size, so each term is weighted by its area or the length of its border.
+    """
+    edges, lengths = regions.borders
+    penalties = (potts + color_similarity(frame, regions)) * lengths * len(edges)
+    sizes = regions.areas / regions.areas.mean()
+    return Energy(costs * sizes[:, None], edges, strength * penalties / max(lengths.sum(), 1))
+
+
 def label_costs(probabilities: Array) -> Array:
     costs: Array = -np.log(probabilities + np.float32(1e-6))
     return costs
@@ -160,6 +173,7 @@ def graph_cut(energy: Energy) -> Array:
         np.ascontiguousarray(np.rint(unary / heaviest * _GRAPH_CUT_RANGE), np.int32),
         1 - np.eye(unary.shape[1], dtype=np.int32),
         algorithm="expansion",
+        down_weight_factor=1,  # or it divides whole costs too, and rounds them all to 0
     )
     return labels
 

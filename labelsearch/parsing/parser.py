@@ -4,6 +4,8 @@ from labelsearch.classes import Classes
 from labelsearch.modelfile import bundled_model, read_model, unpack_model
 from labelsearch.parsing.base import Parser, Recipe
 from labelsearch.parsing.crf import model as crf
+from labelsearch.parsing.familiarity import Familiarity
+from labelsearch.parsing.knn import model as knn
 from labelsearch.paths import PathLike
 
 __all__ = ["Parser", "load_parser", "parser_from_bytes"]
@@ -17,5 +19,7 @@ def load_parser(path: PathLike | None = None) -> Parser:
 
 
 def parser_from_bytes(content: bytes, name: str = "the parser") -> Parser:
-    parser: Parser = unpack_model(content, "parser", (Classes, Recipe, *crf.PARTS), name)
+    parser: Parser = unpack_model(
+        content, "parser", (Classes, Recipe, Familiarity, *crf.PARTS, *knn.PARTS), name
+    )
     return parser

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from labelsearch.descriptors import APPEARANCE, is_layout
 from labelsearch.errors import UsageError, check_choice
 from labelsearch.ranking import FUSIONS, check_weight
 
@@ -28,8 +29,17 @@ class SearchOptions:
         check_weight(self.rerank_weight)
 
     @property
+    def is_guarded(self) -> bool:
+        """Whether each hit's weight is to be set by how much it looks like the query."""
+        return self.rerank_weight is None and any(map(is_layout, self.rerank))
+
+    @property
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.using, *self.rerank]))
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.names, *(APPEARANCE if self.is_guarded else ())]))
 
     @property
     def shortlist(self) -> int:

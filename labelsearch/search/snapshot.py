@@ -11,7 +11,7 @@ from labelsearch.classes import Classes
 from labelsearch.db import contents, settings
 from labelsearch.db.settings import StoredDescriptor
 from labelsearch.descriptors.base import Encoding, Vectors
-from labelsearch.descriptors.label_map import LABEL_MAP, LabelMap
+from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
 from labelsearch.errors import CatalogError, check_choice
 
 SAMPLE_SIZE = 1024
@@ -36,7 +36,12 @@ class Memory:
         self.model_digests: dict[str, str] = settings.get(connection, "models", {})
         stored = settings.get(connection, "classes")
         self.classes = Classes.from_json(stored) if stored else Classes.named(["void"])
-        self.sample = Block(np.sort(np.array(contents.sample(connection, SAMPLE_SIZE), np.int64)))
+        digests = contents.sample(connection, SAMPLE_SIZE)
+        self.sample = Block(np.array(sorted(digests), np.int64))
+        self.population = float(len(digests))
+        if len(digests) == SAMPLE_SIZE:
+            # Digests are uniform, so how far the lowest reach tells the total without a count.
+            self.population /= (int.from_bytes(max(digests.values())[:8]) + 1) / 2**64
         self.blocks = [self.sample] if len(self.sample.ids) < SAMPLE_SIZE else None
 
 
@@ -76,8 +81,8 @@ class Snapshot:
             )
         return block.vectors[name]
 
-    def label_maps(self, ids: Sequence[int] | Array) -> dict[int, LabelMap]:
-        return {i: LabelMap.unpack(p) for i, p in self.packed(LABEL_MAP.name, ids).items()}
+    def label_maps(self, ids: Sequence[int] | Array) -> dict[int, Array]:
+        return {i: unpack_labels(p) for i, p in self.packed(LABEL_MAP.name, ids).items()}
 
     def blocks(self) -> Iterator[Block]:
         """Every live content. A small catalog is read once; a large one streams through."""

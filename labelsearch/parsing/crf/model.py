@@ -9,9 +9,8 @@ import numpy as np
 from labelsearch.arrays import Array, unit_sum
 from labelsearch.descriptors.label import position_and_color
 from labelsearch.features.channels import region_features
-from labelsearch.features.frame import Frame, as_frame
+from labelsearch.features.frame import Frame
 from labelsearch.features.superpixels import Regions, superpixels
-from labelsearch.images import ImageSource
 from labelsearch.parsing.base import Parser, Recipe
 from labelsearch.parsing.clustering import Clusters, Projection
 from labelsearch.parsing.crf.classifier import Classifier, Scaler
@@ -21,20 +20,32 @@ from labelsearch.parsing.crf.neighbours import linked_pairs
 from labelsearch.parsing.crf.network import Network
 from labelsearch.parsing.mrf import (
     Energy,
-    color_similarity,
     graph_cut,
     label_costs,
     max_sum,
     plausible_labels,
     quadratic_relaxation,
+    smoothing_energy,
 )
 from labelsearch.scene import Scene
 
+# Each pass alone is too sure of itself. This product has the least log loss on validation images.
+_PASS_POWERS = (0.3, 0.4)
 _SOLVERS: dict[str, Callable[[Energy, Array | None], Array]] = {
     "max-sum": partial(max_sum, iterations=5),  # more change under 0.05% of the pixels
     "relaxation": quadratic_relaxation,
     "graphcut": lambda energy, start: graph_cut(energy),
 }
+
+
+def crf_variants(hierarchy: bool) -> tuple[str, ...]:
+    """The default first, here and in the solvers."""
+    return ("hierarchical", "crf", "unary") if hierarchy else ("crf", "unary")
+
+
+def crf_solvers(learned_pairwise: bool) -> tuple[str, ...]:
+    """A learned pairwise term is not a metric, which graph cuts need."""
+    return ("relaxation", "max-sum") if learned_pairwise else ("max-sum", "relaxation", "graphcut")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +55,7 @@ class Observation:
     frame: Frame
     regions: Regions
     rows: Array
+    first_beliefs: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +68,11 @@ class Observer:
     def __call__(self, frame: Frame) -> Observation:
         regions = superpixels(frame, self.recipe.superpixels)
         rows = self.scaler(region_features(frame, regions, self.recipe.channels))
-        if self.first_pass:
-            beliefs = self.first_pass.probabilities(rows)
-            rows = np.hstack([rows, label_context(frame, regions, beliefs)])
-        return Observation(frame, regions, rows)
+        if self.first_pass is None:
+            return Observation(frame, regions, rows)
+        beliefs = self.first_pass.probabilities(rows)
+        rows = np.hstack([rows, label_context(frame, regions, beliefs)])
+        return Observation(frame, regions, rows, beliefs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +89,7 @@ class Crf:
         """Over the labels that ``probabilities`` has columns for; ``groups`` gives their groups."""
         costs, regions = label_costs(probabilities), seen.regions
         if self.pairwise is None:
-            edges, lengths = regions.borders
-            weights = (
-                color_similarity(seen.frame, regions) * lengths * len(edges) / max(lengths.sum(), 1)
-            )
-            sizes = regions.areas / regions.areas.mean()
-            return Energy(costs * sizes[:, None], edges, self.strength * weights)
+            return smoothing_energy(seen.frame, regions, costs, self.strength)
         pairs = linked_pairs(regions)
         joint = self.pairwise.pair_probabilities(seen.rows, pairs, light)
         count = round(joint.shape[1] ** 0.5)
@@ -107,20 +115,19 @@ class CrfParser(Parser):
 
     @property
     def variants(self) -> tuple[str, ...]:
-        return ("unary", "crf", "hierarchical") if self.hierarchy else ("unary", "crf")
+        return crf_variants(self.hierarchy is not None)
 
     @property
     def solvers(self) -> tuple[str, ...]:
-        """A learned pairwise term is not a metric, which graph cuts need."""
-        return tuple(name for name in _SOLVERS if name != "graphcut" or not self.crf.pairwise)
+        return crf_solvers(self.crf.pairwise is not None)
 
     def summary(self) -> str:
         classifier = "jointboost" if isinstance(self.crf.unary.model, Stumps) else "mlp"
         clusters = f", {len(self.hierarchy.crfs)} clusters" if self.hierarchy else ""
         return f"crf parser ({self.recipe.name} features, {classifier}{clusters})"
 
-    def parse(self, image: ImageSource | Frame) -> Scene:
-        seen = self.observer(as_frame(image))
+    def scene(self, frame: Frame) -> Scene:
+        seen = self.observer(frame)
         if self.variant != "hierarchical" or self.hierarchy is None:
             return self.label(seen, self.crf)
         first, descriptor = self.global_pass(seen)
@@ -147,6 +154,9 @@ class CrfParser(Parser):
                 start = np.searchsorted(kept, start)
             energy = crf.energy(seen, preferred[:, kept], self.classes.group_of_class[kept], light)
             labels = kept[_SOLVERS[self.solver](energy, start)]
+        if seen.first_beliefs is not None:
+            first, second = _PASS_POWERS
+            probabilities = unit_sum(seen.first_beliefs**first * probabilities**second)
         return Scene(seen.regions, labels.astype(np.uint8), probabilities, self.classes)
 
 

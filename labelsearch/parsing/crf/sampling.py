@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from labelsearch.arrays import Array, unit_sum
+from labelsearch.arrays import Array
 from labelsearch.classes import VOID
 from labelsearch.features.frame import Frame
 from labelsearch.images import WORKING_SIDE, load_image
@@ -19,11 +19,6 @@ from labelsearch.workers import parallel_map
 
 SMALLEST_CROP = 0.72  # of each side
 _ROWS_PER_VIEW = 250  # more would mostly repeat regions
-
-
-def class_shares(dataset: Dataset) -> Array:
-    """Of the labelled area, with every image the same size. No share is quite 0."""
-    return unit_sum(unit_sum(dataset.class_pixels).sum(axis=0) + 1e-4)
 
 
 def altered_view(rgb: Array, mask: Array, random: np.random.Generator) -> tuple[Array, Array]:
@@ -100,7 +95,7 @@ def draw_samples(
     """
     total_views = views * len(dataset.examples)
     per_view = min(rows / total_views, _ROWS_PER_VIEW)
-    rates = per_view * boosts / (class_shares(dataset) @ boosts)
+    rates = per_view * boosts / (dataset.class_shares @ boosts)
     pairs_per_view = min(-(-pairs // total_views), _ROWS_PER_VIEW)
     sampler = _Sampler(observer, views, seed, rates, pairs_per_view, dataset.classes.group_of_class)
     numbered = list(enumerate(dataset.examples))

@@ -9,7 +9,7 @@ from labelsearch.errors import UsageError, check_choice
 from labelsearch.features.channels import region_features
 from labelsearch.features.frame import Frame
 from labelsearch.features.superpixels import SUPERPIXELS, superpixels
-from labelsearch.parsing.base import Recipe
+from labelsearch.parsing.base import Recipe, check_inference
 from labelsearch.parsing.crf.classifier import (
     CLASSIFIERS,
     Effort,
@@ -19,10 +19,11 @@ from labelsearch.parsing.crf.classifier import (
 )
 from labelsearch.parsing.crf.fitting import Fitter, Term
 from labelsearch.parsing.crf.hierarchy import with_hierarchy
-from labelsearch.parsing.crf.model import CrfParser, Observer
-from labelsearch.parsing.crf.sampling import class_shares, draw_samples
+from labelsearch.parsing.crf.model import CrfParser, Observer, crf_solvers, crf_variants
+from labelsearch.parsing.crf.sampling import draw_samples
 from labelsearch.parsing.crf.validation import Validation, best_strength, split_validation
 from labelsearch.parsing.data.dataset import Dataset
+from labelsearch.parsing.familiarity import Familiarity
 from labelsearch.progress import Progress, silent
 
 _SIFT = ("sift16", "sift32", "sift64", "sift128")
@@ -84,6 +85,8 @@ def train_crf(
     pairwise: str | None = None,
     hierarchy: bool | None = None,
     validation: Dataset | None = None,
+    variant: str | None = None,
+    solver: str | None = None,
     seed: int = 0,
     workers: int | None = None,
     progress: Progress = silent,
@@ -101,13 +104,18 @@ def train_crf(
     pairwise = pairwise or ("learned" if design.follows_paper else "potts")
     learned = check_choice("pairwise term", pairwise, ("potts", "learned")) == "learned"
     hierarchy = design.follows_paper if hierarchy is None else hierarchy
+    variants, solvers = crf_variants(hierarchy), crf_solvers(learned)
+    check_inference(variant or variants[0], variants, solver or solvers[0], solvers)
     if not (learned or hierarchy):
         if validation is not None:
             raise UsageError(
                 "validation images serve only the learned pairwise term and the hierarchy"
             )
         fitter, observer = _Run(design, dataset, seed, workers, progress).prepare(False)
-        return _parser(design, dataset, observer, fitter, np.ones(len(dataset.examples)), progress)
+        everything = np.ones(len(dataset.examples))
+        return _parser(design, dataset, observer, fitter, everything, progress).using(
+            variant, solver
+        )
 
     dataset, held_out = split_validation(dataset, validation, seed)
     fitter, observer = _Run(design, dataset, seed, workers, progress).prepare(learned, held_out)
@@ -115,11 +123,10 @@ def train_crf(
     judge = Validation.of(dataset, held_out, observer, progress)
     strength = best_strength(parser, judge, progress)
     parser = replace(parser, crf=replace(parser.crf, strength=strength))
-    if not hierarchy:
-        return parser
-    return with_hierarchy(
-        parser, dataset, replace(fitter, strength=strength), judge, workers, progress
-    )
+    if hierarchy:
+        fitter = replace(fitter, strength=strength)
+        parser = with_hierarchy(parser, dataset, fitter, judge, workers, progress)
+    return parser.using(variant, solver)
 
 
 def _parser(
@@ -130,14 +137,15 @@ def _parser(
     image_weights: Array,
     progress: Progress,
 ) -> CrfParser:
-    shares = class_shares(dataset)
+    shares = dataset.class_shares
     # A class that the images never show must not be the one most preferred.
     preference = 1 + design.rarity / shares * dataset.class_pixels.any(axis=0)
     return CrfParser(
         dataset.classes,
         design.recipe,
         variant="crf",
-        solver="relaxation" if fitter.pairwise else "max-sum",
+        solver=crf_solvers(fitter.pairwise is not None)[0],
+        familiarity=Familiarity.fit(dataset),
         observer=observer,
         crf=fitter.crf(image_weights, progress),
         preference=preference.astype(np.float32),
@@ -155,7 +163,7 @@ class _Run:
     def prepare(self, learned: bool, held_out: Array | None = None) -> tuple[Fitter, Observer]:
         design, classes = self.design, self.dataset.classes
         observer = Observer(design.recipe, self._scaler())
-        offsets = design.balance * np.log(class_shares(self.dataset))
+        offsets = design.balance * np.log(self.dataset.class_shares)
         if design.first_pass:
             first = Term(
                 self._samples(observer, design.first_pass, 0)[0], offsets, design.first_pass
@@ -197,7 +205,7 @@ class _Run:
             views=self.design.views,
             rows=rows,
             pairs=pairs,
-            boosts=class_shares(self.dataset) ** -self.design.balance,
+            boosts=self.dataset.class_shares**-self.design.balance,
             # Other views for the second pass, or it would trust a first pass that had seen them.
             seed=2 * self.seed + bool(observer.first_pass),
             workers=self.workers,

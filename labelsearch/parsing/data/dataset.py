@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from labelsearch.arrays import Array
+from labelsearch.arrays import Array, unit_sum
 from labelsearch.classes import VOID, Classes
 from labelsearch.errors import DatasetError, LabelsearchError
 from labelsearch.features.frame import Frame
-from labelsearch.images import opened, orientation, upright, upright_size
+from labelsearch.images import WORKING_SIDE, opened, orientation, upright, upright_size
 from labelsearch.parsing.data.class_list import ClassList
 from labelsearch.progress import Progress, silent
+from labelsearch.scene import resample_labels
 from labelsearch.workers import parallel_map
 
 _PROBLEMS_SHOWN = 10
@@ -51,7 +52,7 @@ class Dataset:
     classes: Classes
     examples: Sequence[Example]
     class_pixels: Array
-    """(examples, classes): how many pixels of each class each mask has."""
+    """(examples, classes): how many pixels of each class each mask has at the working size."""
     files: Sequence[Path] = ()
     """The class list and whatever else was read, beside images and masks."""
 
@@ -86,6 +87,11 @@ class Dataset:
             raise DatasetError("no pixel of these masks is labelled; check the class list")
         return cls(classes.grouped_by_frequency(pixels.sum(axis=0)), examples, pixels)
 
+    @property
+    def class_shares(self) -> Array:
+        """Of the labelled area, with every image the same size. No share is quite 0."""
+        return unit_sum(unit_sum(self.class_pixels).sum(axis=0) + 1e-4)
+
     def in_classes(self, classes: Classes) -> "Dataset":
         """Renumbered by name. A class that ``classes`` lacks becomes unlabelled."""
         if classes.names == self.classes.names:
@@ -115,6 +121,7 @@ class Dataset:
 def _count_pixels(example: Example) -> Array | str:
     try:
         Frame(example.image)
-        return np.bincount(example.mask().ravel(), minlength=256)
+        working = resample_labels(example.mask(), (WORKING_SIDE, WORKING_SIDE))
+        return np.bincount(working.ravel(), minlength=256)
     except LabelsearchError as error:
         return str(error)

@@ -1,0 +1,160 @@
+"""Building a nonparametric parser, and adding examples to one."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.classes import VOID, Classes
+from labelsearch.descriptors import DESCRIPTORS
+from labelsearch.descriptors.pyramid import CELLS
+from labelsearch.descriptors.sift import Codebook, bundled_codebook
+from labelsearch.errors import UsageError, check_choice
+from labelsearch.features.frame import Frame
+from labelsearch.parsing.base import Parser, Recipe, check_inference
+from labelsearch.parsing.data.dataset import Dataset, Example
+from labelsearch.parsing.familiarity import Familiarity
+from labelsearch.parsing.knn.gallery import Gallery
+from labelsearch.parsing.knn.leave_one_out import with_semantic_descriptors
+from labelsearch.parsing.knn.model import (
+    SOLVERS,
+    VARIANTS,
+    KnnParser,
+    KnnSettings,
+    measure,
+    packed_appearance,
+)
+from labelsearch.parsing.knn.space import ChannelMap, embed
+from labelsearch.paths import PathLike
+from labelsearch.progress import Progress, silent
+from labelsearch.scene import class_counts, majority_labels
+from labelsearch.stamps import file_digest
+from labelsearch.workers import parallel_map
+
+RECIPES = {
+    "paper": Recipe("paper", "watershed", ("pooled-sift", "lab", "position")),
+    "hog": Recipe("hog", "watershed", ("hog", "lab", "position")),
+}
+# Of the gradient, colour and position channels; chosen on validation images.
+_DIMENSIONS = (16, 3, 2)
+_SPREADS = (1.0, 0.45, 0.55)
+_IMAGES_FOR_MAPS = 500
+
+
+def train_knn(
+    dataset: Dataset,
+    *,
+    features: str | None = None,
+    variant: str | None = None,
+    solver: str | None = None,
+    checkpoint: PathLike | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> KnnParser:
+    """``features`` is "paper" or "hog". A run that is stopped resumes from its ``checkpoint``."""
+    recipe = RECIPES[check_choice("knn features", features or "paper", RECIPES)]
+    variant, solver = variant or "waknn", solver or "max-sum"
+    check_inference(variant, VARIANTS, solver, SOLVERS)
+    dataset = _labelled(dataset)
+    maps, codebook = _fit_maps(dataset, recipe), bundled_codebook()
+    parser = KnnParser(
+        dataset.classes,
+        recipe,
+        variant,
+        solver,
+        familiarity=Familiarity.fit(dataset),
+        settings=KnnSettings(),
+        maps=maps,
+        codebook=codebook,
+        gallery=_gallery(dataset, recipe, maps, codebook, workers, progress),
+    )
+    return with_semantic_descriptors(parser, dataset.examples, checkpoint, workers, progress)
+
+
+def add_examples(
+    parser: Parser,
+    dataset: Dataset,
+    *,
+    checkpoint: PathLike | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> KnnParser:
+    """A parser with these images too, and any classes that are new. Only they are parsed.
+
+    Classes are matched by name. An image that the parser already has gets the new labels.
+    """
+    if not isinstance(parser, KnnParser):
+        raise UsageError("only a knn parser can take more examples; train a crf parser again")
+    classes = parser.classes.extended(dataset.classes)
+    dataset = _labelled(dataset.in_classes(classes))
+    new = _gallery(dataset, parser.recipe, parser.maps, parser.codebook, workers, progress)
+    replaced = {digest.tobytes() for digest in new.digests}
+    kept = np.flatnonzero([d.tobytes() not in replaced for d in parser.gallery.digests])
+    gallery = Gallery.joined([_widened(parser.gallery, classes).subset(kept), new])
+    parser = replace(parser, classes=classes, gallery=gallery)
+    return with_semantic_descriptors(parser, dataset.examples, checkpoint, workers, progress)
+
+
+def _labelled(dataset: Dataset) -> Dataset:
+    return dataset.subset(np.flatnonzero(dataset.class_pixels.any(axis=1)))
+
+
+def _widened(gallery: Gallery, classes: Classes) -> Gallery:
+    """With room in each semantic pyramid for the new classes, which the old images do not show."""
+    cells = gallery.semantic.reshape(len(gallery), CELLS, -1)
+    wider = np.pad(cells, ((0, 0), (0, 0), (0, len(classes) - cells.shape[2])))
+    return replace(gallery, semantic=wider.reshape(len(gallery), -1))
+
+
+def _labelled_regions(
+    example: Example, frame: Frame, recipe: Recipe, class_count: int
+) -> tuple[list[Array], Array]:
+    regions, channels = measure(frame, recipe)
+    labels = majority_labels(class_counts(regions, example.mask(), class_count))
+    return [values[labels != VOID] for values in channels], labels[labels != VOID]
+
+
+def _fit_maps(dataset: Dataset, recipe: Recipe) -> tuple[ChannelMap, ...]:
+    examples = dataset.examples[:: len(dataset.examples) // _IMAGES_FOR_MAPS + 1]
+    measured = [
+        _labelled_regions(e, Frame(e.image), recipe, len(dataset.classes)) for e in examples
+    ]
+    labels = np.concatenate([labels for _, labels in measured])
+    channels = (np.vstack(parts) for parts in zip(*(values for values, _ in measured), strict=True))
+    settings = zip(channels, _DIMENSIONS, _SPREADS, strict=True)
+    return tuple(ChannelMap.fit(values, labels, size, spread) for values, size, spread in settings)
+
+
+def _gallery(
+    dataset: Dataset,
+    recipe: Recipe,
+    maps: tuple[ChannelMap, ...],
+    codebook: Codebook,
+    workers: int | None,
+    progress: Progress,
+) -> Gallery:
+    describe = partial(_one_image, recipe, maps, codebook, len(dataset.classes))
+    parts = parallel_map(describe, dataset.examples, workers, inline_below=150)
+    count = len(dataset.examples)
+    return Gallery.joined(list(progress(parts, desc="Measuring superpixels", total=count)))
+
+
+def _one_image(
+    recipe: Recipe,
+    maps: tuple[ChannelMap, ...],
+    codebook: Codebook,
+    class_count: int,
+    example: Example,
+) -> Gallery:
+    frame = Frame(example.image)
+    channels, labels = _labelled_regions(example, frame, recipe, class_count)
+    looks = packed_appearance(frame, codebook)
+    return Gallery(
+        digests=np.frombuffer(file_digest(example.image), np.uint8)[None],
+        sizes=np.array([len(labels)]),
+        points=embed(maps, channels),
+        labels=labels,
+        semantic=np.zeros((1, CELLS * class_count), DESCRIPTORS["semantic"].encoding.dtype),
+        **{n: np.frombuffer(v, DESCRIPTORS[n].encoding.dtype)[None] for n, v in looks.items()},
+    )
