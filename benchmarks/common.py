@@ -1,12 +1,18 @@
 """What the benchmarks share: where the data is, and how a figure is printed."""
 
 import argparse
+import contextlib
 import os
+import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,35 @@ class Bench:
 
 def command(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "labelsearch", *map(str, arguments)]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    """Resident, summed over the process and its children."""
+
+
+def measured(arguments: Sequence[str]) -> Cost:
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    finished = threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not finished.wait(0.05):
+            with contextlib.suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+
+    threading.Thread(target=watch, daemon=True).start()
+    errors = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    finished.set()
+    if status:
+        sys.exit(errors.decode())
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
 
 
 def report(what: str, figure: str) -> None:

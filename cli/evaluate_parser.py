@@ -7,9 +7,9 @@ import click
 
 from labelsearch.cli.console import progress, show, warn
 from labelsearch.cli.options import (
-    choice,
     chosen_parser,
     dataset_options,
+    format_option,
     parser_options,
     workers_option,
 )
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @dataset_options
 @parser_options
 @workers_option
-@click.option("--format", "form", type=choice("table", "json"), default="table", show_default=True)
+@format_option("table", "json")
 def parser(
     dataset: Path,
     parser: Path | None,

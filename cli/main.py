@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from labelsearch.cli.clusters import clusters
 from labelsearch.cli.codebook import codebook
 from labelsearch.cli.evaluate import evaluate
 from labelsearch.cli.index import index
@@ -42,7 +43,7 @@ def _message(error: Exception) -> str:
 
 @click.group(
     cls=_Commands,
-    commands=[index, query, info, parse, train, evaluate, codebook],
+    commands=[index, query, info, clusters, parse, train, evaluate, codebook],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="labelsearch")

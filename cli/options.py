@@ -32,6 +32,12 @@ def file_option(*names: str, help: str, **more: Any) -> Callable[[Command], Comm
     return click.option(*names, type=PATH, metavar="FILE", help=help, **more)
 
 
+def format_option(*forms: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--format", "form", type=choice(*forms), default=forms[0], show_default=True
+    )
+
+
 catalog_option = file_option(
     "--catalog",
     "catalog_path",

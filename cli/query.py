@@ -5,7 +5,14 @@ from typing import Any
 import click
 
 from labelsearch.cli.console import show, warn
-from labelsearch.cli.options import PATH, catalog_option, choice, html_option, rerank_weight_option
+from labelsearch.cli.options import (
+    PATH,
+    catalog_option,
+    choice,
+    format_option,
+    html_option,
+    rerank_weight_option,
+)
 from labelsearch.errors import LabelsearchError, UsageError
 
 
@@ -35,13 +42,7 @@ from labelsearch.errors import LabelsearchError, UsageError
 @click.option("--rerank", metavar="NAMES", help="Descriptors to blend into the best 200.")
 @rerank_weight_option
 @html_option
-@click.option(
-    "--format",
-    "form",
-    type=choice("table", "paths", "jsonl", "csv"),
-    default="table",
-    show_default=True,
-)
+@format_option("table", "paths", "jsonl", "csv")
 def query(
     images: tuple[Path, ...],
     catalog_path: Path | None,

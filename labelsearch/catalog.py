@@ -18,6 +18,7 @@ from labelsearch.indexing.store import IndexReport
 from labelsearch.parsing.parser import Parser, load_parser
 from labelsearch.paths import PathLike, default_catalog, real_path
 from labelsearch.progress import Progress, silent
+from labelsearch.search.clusters import Cluster, find_clusters
 from labelsearch.search.engine import search
 from labelsearch.search.options import SearchOptions
 from labelsearch.search.results import Results
@@ -112,6 +113,11 @@ class Catalog:
         )
         with self._snapshot() as snapshot:
             yield from search(snapshot, self._extractor(snapshot), list(images), options)
+
+    def clusters(self, bandwidth: float | None = None) -> list[Cluster]:
+        """The images grouped by layout. A smaller bandwidth, 0.01 to 1, gives more clusters."""
+        with self._snapshot() as snapshot:
+            return find_clusters(snapshot, bandwidth)
 
     def info(self) -> CatalogInfo:
         return catalog_info(self._database)

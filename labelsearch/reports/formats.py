@@ -51,6 +51,10 @@ def short_path(path: str) -> str:
     return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
 
 
+def main_classes(shares: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {share:.0%}" for name, share in list(shares.items())[:4])
+
+
 def _table(rankings: Iterable[Sequence[Record]]) -> Iterator[str]:
     for number, records in enumerate(filter(None, rankings)):
         names = list(records[0]["distances"])

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from labelsearch.arrays import Array
 from labelsearch.classes import Classes
 from labelsearch.errors import ImageError
 from labelsearch.images import ImageSource
 from labelsearch.paths import printable
-from labelsearch.reports.pictures import THUMBNAIL_SIDE, colored_labels, data_uri, fitted
+from labelsearch.reports.formats import main_classes
+from labelsearch.reports.pictures import THUMBNAIL_SIDE, colored_labels, data_uri, encoded, fitted
+from labelsearch.search.clusters import Cluster
 from labelsearch.search.results import Results
 
 _LEGEND_SHARE = 0.01
@@ -50,6 +53,14 @@ def search_section(results: Results) -> Section:
         for hit in results
     ]
     return Section(str(results.query or ""), [query, *hits])
+
+
+def cluster_section(number: int, cluster: Cluster) -> Section:
+    layout = encoded(Image.fromarray(cluster.mean_layout).resize((288, 128)))[0]
+    lead = Card("Mean layout", layout, notes=[main_classes(cluster.shares)], is_lead=True)
+    typical = zip(cluster.paths, cluster.typical_labels, strict=False)
+    cards = [Card(path.name, path, labels, tooltip=str(path)) for path, labels in typical]
+    return Section(f"Cluster {number}: {len(cluster.paths):,} of the images", [lead, *cards])
 
 
 def contact_sheet(title: str, sections: Sequence[Section], classes: Classes | None) -> bytes:

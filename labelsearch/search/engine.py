@@ -11,7 +11,6 @@ from labelsearch.arrays import Array
 from labelsearch.db import files
 from labelsearch.descriptors import APPEARANCE
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_confidence, unpack_labels
-from labelsearch.errors import CatalogError
 from labelsearch.extractor import Extractor
 from labelsearch.images import ImageSource
 from labelsearch.ranking import (
@@ -35,12 +34,9 @@ _QUERIES_PER_SCAN = 256
 def search(
     snapshot: Snapshot, extractor: Extractor, images: Sequence[ImageSource], options: SearchOptions
 ) -> Iterator[Results]:
-    if not len(snapshot.memory.sample.ids):
-        raise CatalogError("the catalog has no images; run 'labelsearch index DIR' first")
     needs_labels = options.label_maps or options.is_guarded
     names = [*options.measured, *([LABEL_MAP.name] if needs_labels else [])]
-    for name in names:
-        snapshot.descriptor(name)
+    snapshot.require(names)
     queries = described_queries(snapshot, extractor, images, names)
     while batch := list(islice(queries, _QUERIES_PER_SCAN)):
         runs = [None if query.error else _Run(snapshot, query, options) for query in batch]

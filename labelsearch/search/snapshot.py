@@ -1,6 +1,6 @@
 """A catalog as it stood at one moment, with the vectors that are worth keeping in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 from labelsearch.arrays import Array
 from labelsearch.classes import Classes
 from labelsearch.db import contents, settings
-from labelsearch.db.settings import StoredDescriptor
 from labelsearch.descriptors.base import Encoding, Vectors
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
 from labelsearch.errors import CatalogError, check_choice
@@ -54,17 +53,19 @@ class Snapshot:
     def names(self) -> list[str]:
         return [name for name in self.memory.descriptors if name != LABEL_MAP.name]
 
-    def descriptor(self, name: str) -> StoredDescriptor:
-        """Only one that every image has, so that no query passes over an image in silence."""
-        if name != LABEL_MAP.name:
-            check_choice("descriptor", name, self.names)
-        stored = self.memory.descriptors[name]
-        if not stored.complete and (lacking := contents.lacking(self.connection, stored.id)):
-            raise CatalogError(
-                f"{len(lacking):,} images have no {name} yet; run 'labelsearch index' with their "
-                "drives plugged in, or forget them with 'labelsearch prune --under DIR'"
-            )
-        return stored
+    def require(self, names: Iterable[str]) -> None:
+        """Every image must have these, so that no query passes over one in silence."""
+        if not len(self.memory.sample.ids):
+            raise CatalogError("the catalog has no images; run 'labelsearch index DIR' first")
+        for name in names:
+            if name != LABEL_MAP.name:
+                check_choice("descriptor", name, self.names)
+            stored = self.memory.descriptors[name]
+            if not stored.complete and (lacking := contents.lacking(self.connection, stored.id)):
+                raise CatalogError(
+                    f"{len(lacking):,} images have no {name} yet; run 'labelsearch index' with "
+                    "their drives plugged in, or forget them with 'labelsearch prune --under DIR'"
+                )
 
     def encoding(self, name: str) -> Encoding:
         stored = self.memory.descriptors[name]

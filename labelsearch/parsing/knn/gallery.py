@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labelsearch.arrays import Array
+from labelsearch.arrays import Array, unit_sum
 from labelsearch.descriptors import APPEARANCE, DESCRIPTORS
 from labelsearch.descriptors.base import Vectors
 from labelsearch.ranking import Ranking, score_parts, total
@@ -47,6 +47,13 @@ class Gallery:
             name: Vectors(getattr(self, name).astype(np.float32), DESCRIPTORS[name].encoding.scale)
             for name in (*APPEARANCE, "semantic")
         }
+
+    def frequencies(self, class_count: int) -> Array:
+        return unit_sum(self._label_counts[:class_count])
+
+    @cached_property
+    def _label_counts(self) -> Array:
+        return np.bincount(self.labels, minlength=256)
 
     def distances(self, name: str, packed: bytes) -> Array:
         return self.vectors[name].squared_distances(DESCRIPTORS[name].encoding.unpack([packed]))

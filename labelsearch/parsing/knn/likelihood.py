@@ -5,7 +5,7 @@ import numpy as np
 from labelsearch.arrays import Array, unit_sum
 
 # Eq. 4 is 0 for a label without a vote, and infinite for one with all of them.
-_VOTE_SMOOTHING = 0.003
+_VOTE_SMOOTHING = 0.0002
 _RIVAL_SMOOTHING = 1.0
 
 
@@ -17,10 +17,11 @@ def vote_shares(labels: Array, weights: Array, class_count: int) -> Array:
 
 
 def likelihood_ratio(votes: Array, frequencies: Array, rarity: float) -> Array:
-    """Eq. 4, on shares of the votes and of the retrieval set.
+    """Eq. 4, on shares of the votes and of all the labelled superpixels.
 
     Dividing by a class's whole frequency, as the paper does, gives up much per-pixel accuracy. Here
-    a frequency counts in full below ``rarity``, and levels off above it.
+    a frequency counts in full below ``rarity``, and levels off above it. Frequencies in the
+    retrieval set alone, which the paper takes, are too noisy for rare classes.
     """
 
     def damped(frequency: Array) -> Array:

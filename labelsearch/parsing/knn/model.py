@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from labelsearch.arrays import Array, unit_sum
+from labelsearch.arrays import Array
 from labelsearch.descriptors import APPEARANCE, DESCRIPTORS
 from labelsearch.descriptors.base import Subject
 from labelsearch.descriptors.sift import Codebook
@@ -37,13 +37,13 @@ _FEWEST_RETRIEVED = 20
 class KnnSettings:
     """Chosen on validation images, starting from the paper's k = 9, λ = 0.4 and 75 images."""
 
-    neighbours: int = 20  # k
-    retrieved: int = 100  # at most; a small set gives a tenth of its images
-    strength: float = 1.0  # λ
+    neighbours: int = 28  # k
+    retrieved: int = 150  # at most; a small set gives a fifth of its images
+    strength: float = 2.2  # λ
     potts: float = 0.1  # δ
-    rarity: float = 0.004
+    rarity: float = 0.02
     semantic_weight: float = 5.0  # of its rank, beside 1 for each appearance descriptor
-    rank_decay: float = 0.7  # how much less an image's votes count for being retrieved later
+    rank_decay: float = 1.2  # how much less an image's votes count for being retrieved later
 
 
 def measure(frame: Frame, recipe: Recipe) -> tuple[Regions, list[Array]]:
@@ -77,14 +77,15 @@ class KnnParser(Parser):
 
     @property
     def retrieved(self) -> int:
-        return min(self.settings.retrieved, max(len(self.gallery) // 10, _FEWEST_RETRIEVED))
+        return min(self.settings.retrieved, max(len(self.gallery) // 5, _FEWEST_RETRIEVED))
 
     def summary(self) -> str:
         images = f"{len(self.gallery):,} images"
         return f"knn parser ({self.recipe.name} features, {images}, {self.variant})"
 
     def scene(self, frame: Frame) -> Scene:
-        regions, votes, frequencies = self.votes(frame)
+        regions, votes = self.votes(frame)
+        frequencies = self.gallery.frequencies(len(self.classes))
         likelihoods = label_likelihoods(votes, frequencies, self.settings.rarity)
         kept = plausible_labels(likelihoods)
         costs = label_costs(likelihoods[:, kept])
@@ -94,8 +95,8 @@ class KnnParser(Parser):
         labels = graph_cut(energy) if self.solver == "graphcut" else max_sum(energy, iterations=10)
         return Scene(regions, kept[labels].astype(np.uint8), votes, self.classes)
 
-    def votes(self, frame: Frame, without: int | None = None) -> tuple[Regions, Array, Array]:
-        """The regions, their neighbours' votes, and the class frequencies in the retrieval set.
+    def votes(self, frame: Frame, without: int | None = None) -> tuple[Regions, Array]:
+        """The regions, and their neighbours' votes.
 
         ``without`` is an image of the gallery to leave out.
         """
@@ -105,21 +106,21 @@ class KnnParser(Parser):
         looks = packed_appearance(frame, self.codebook)
         distances = {name: self.gallery.distances(name, looks[name]) for name in APPEARANCE}
         images = retrieval_set(distances, _BY_APPEARANCE, self.retrieved, allowed)
-        votes, frequencies = self._vote(queries, images)
+        votes = self._vote(queries, images)
         if self.variant in ("wlknn", "waknn"):  # section 5.1
             layout = packed_semantic(self.unsmoothed(regions, votes))
             distances["semantic"] = self.gallery.distances("semantic", layout)
             weights = {"semantic": self.settings.semantic_weight}
             weights |= _BY_APPEARANCE if self.variant == "waknn" else {}
             images = retrieval_set(distances, weights, self.retrieved, allowed)
-            votes, frequencies = self._vote(queries, images)
-        return regions, votes, frequencies
+            votes = self._vote(queries, images)
+        return regions, votes
 
     def unsmoothed(self, regions: Regions, votes: Array) -> Scene:
         """Enough for a semantic pyramid, which is made of probabilities and needs no MRF."""
         return Scene(regions, votes.argmax(axis=1).astype(np.uint8), votes, self.classes)
 
-    def _vote(self, queries: Array, images: Array) -> tuple[Array, Array]:
+    def _vote(self, queries: Array, images: Array) -> Array:
         rows = self.gallery.rows_of(images)
         columns = np.ascontiguousarray(self.gallery.points.take(rows, axis=0).T)
         labels = self.gallery.labels[rows]
@@ -134,8 +135,7 @@ class KnnParser(Parser):
             best = np.arange(len(queries))[:, None], order[:, : self.settings.neighbours]
             found = pool.places[best]
             counted = weights[found] * ~pool.repeated[best]
-        frequencies = unit_sum(np.bincount(labels, minlength=len(self.classes)))
-        return vote_shares(labels[found], counted, len(self.classes)), frequencies
+        return vote_shares(labels[found], counted, len(self.classes))
 
 
 PARTS = (KnnParser, KnnSettings, ChannelMap, Codebook, Gallery)

@@ -7,8 +7,8 @@ import numpy as np
 
 from labelsearch.arrays import Array
 
-JOINT_CANDIDATES = 40
-CHANNEL_CANDIDATES = 8
+JOINT_CANDIDATES = 56
+CHANNEL_CANDIDATES = 20
 _BLOCK = 16
 _QUERIES_AT_ONCE = 32  # their distances stay in the processor's cache
 

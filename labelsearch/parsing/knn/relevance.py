@@ -10,10 +10,10 @@ from labelsearch.arrays import Array, softmax, unit_sum
 from labelsearch.parsing.knn.neighbours import Candidates
 
 ITERATIONS = 5
-AVERAGED = 3  # K0: the query's neighbours z over which relevance is averaged
+AVERAGED = 5  # K0: the query's neighbours z over which relevance is averaged
 POSTERIOR = 8  # K1: z's neighbours that estimate P(l | z)
-WIDER = 48  # K2: z's neighbours from which ...
-ALONG_CHANNEL = 12  # L: ... the nearest on one channel estimate P(l | x_i = z_i)
+WIDER = 96  # K2: z's neighbours from which ...
+ALONG_CHANNEL = 24  # L: ... the nearest on one channel estimate P(l | x_i = z_i)
 SHARPNESS = 1.0  # c
 _FAR = np.float32(1e9)
 

@@ -1,0 +1,79 @@
+"""A catalog's images in clusters of like layout, found as the hierarchical CRF finds its own."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.classes import Classes
+from labelsearch.db import files
+from labelsearch.descriptors.label import POSITION_GRID
+from labelsearch.errors import UsageError
+from labelsearch.parsing.clustering import Projection, diameter, mean_shift
+from labelsearch.search.snapshot import Block, Snapshot
+
+PAPER_BANDWIDTH = 1 / 8  # of the diameter: the best on the paper's own data
+_SMALLEST = 0.01  # of the images
+_LAYOUTS_AVERAGED = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    paths: Sequence[Path]
+    """One for each image, the most typical first."""
+    classes: Classes
+    shares: Mapping[str, float]
+    """Of each class, largest first."""
+    mean_layout: Array
+    """(96, 96, 3) uint8: the mean colour of the members' label maps."""
+    typical_labels: Sequence[Array]
+    """The label maps of the first few paths."""
+
+
+def find_clusters(snapshot: Snapshot, bandwidth: float | None, typical: int = 7) -> list[Cluster]:
+    """Largest first. The clusters come from the catalog's sample; every image then joins one."""
+    bandwidth = PAPER_BANDWIDTH if bandwidth is None else bandwidth
+    if not 0.01 <= bandwidth <= 1:
+        raise UsageError(f"the bandwidth runs from 0.01 to 1, not {bandwidth}")
+    snapshot.require(["label"])
+    classes = snapshot.memory.classes
+
+    def described(block: Block) -> Array:
+        """Position and colour, without the borders."""
+        return snapshot.vectors(block, "label").values[
+            :, : 4 * POSITION_GRID**2 * len(classes.group_names)
+        ]
+
+    sample = described(snapshot.memory.sample)
+    projection = Projection.fit(sample)
+    points = projection(sample)
+    found = mean_shift(points, bandwidth * diameter(points), max(1, int(_SMALLEST * len(points))))
+    in_cluster = found.nearest(points) == np.arange(len(found.centres))[:, None]
+    means = in_cluster @ sample / np.maximum(in_cluster.sum(axis=1, keepdims=True), 1)
+
+    ids, numbers, distances = [], [], []
+    for block in snapshot.blocks():
+        vectors = described(block)
+        ids.append(block.ids)
+        numbers.append(found.nearest(projection(vectors)))
+        distances.append(np.linalg.norm(vectors - means[numbers[-1]], axis=1))
+    order = np.argsort(np.concatenate(distances), kind="stable")
+    content, number = np.concatenate(ids)[order], np.concatenate(numbers)[order]
+    members = sorted((content[number == n] for n in np.unique(number)), key=len, reverse=True)
+    return [_cluster(snapshot, own, typical) for own in members]
+
+
+def _cluster(snapshot: Snapshot, ids: Array, typical: int) -> Cluster:
+    classes, copies = snapshot.memory.classes, files.of_contents(snapshot.connection, ids)
+    maps = np.stack(list(snapshot.label_maps(ids[:: len(ids) // _LAYOUTS_AVERAGED + 1]).values()))
+    first = snapshot.label_maps(ids[:typical])
+    return Cluster(
+        [Path(os.fsdecode(copies[i][0].path)) for i in ids.tolist()],
+        classes,
+        classes.shares(maps),
+        classes.palette[maps].mean(axis=0).astype(np.uint8),
+        [first[i] for i in ids[:typical].tolist()],
+    )
