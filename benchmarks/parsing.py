@@ -18,12 +18,11 @@ from labelsearch.parsing.knn.model import VARIANTS, measure
 STREETS = ("street", "insidecity", "highway", "tallbuilding")
 
 
-def trained(bench: Bench, name: str, dataset: str, listed: str, *options: object) -> Parser:
+def trained(bench: Bench, name: str, dataset: str, listed: str | Path, *options: object) -> Parser:
     folder, model = bench.data / dataset, bench.work / f"{name}.npz"
+    names = listed if isinstance(listed, Path) else folder / f"{listed}.txt"
     if not model.exists():
-        cost = measured(
-            command("train", folder, "--list", folder / f"{listed}.txt", *options, "--out", model)
-        )
+        cost = measured(command("train", folder, "--list", names, *options, "--out", model))
         report(f"Training {name}", f"{cost.seconds:.0f} s, {cost.peak_bytes / 1e9:.2f} GB")
     return ls.load_parser(model)
 
@@ -101,18 +100,28 @@ def knn_cost(bench: Bench) -> None:
     report("Peak memory parsing with that model, all processes", f"{cost.peak_bytes / 1e9:.2f} GB")
 
 
+def street_list(bench: Bench, listed: str) -> Path:
+    """The paper trains and tests on street scenes alone."""
+    names = (
+        path.stem for path in bench.listed("siftflow", listed) if path.name.startswith(STREETS)
+    )
+    (file := bench.work / f"streets-{listed}.txt").write_text("\n".join(names))
+    return file
+
+
 def hierarchical(bench: Bench, classifier: str) -> Parser:
-    folder = bench.data / "siftflow"
     options = ["--method", "crf", "--features", "paper", "--classifier", classifier]
-    options += ["--groups", folder / "groups.txt", "--val", folder / "val.txt"]
-    return trained(bench, classifier, "siftflow", "train", *options)
+    options += [
+        "--groups",
+        bench.data / "siftflow" / "groups.txt",
+        "--val",
+        street_list(bench, "val"),
+    ]
+    return trained(bench, classifier, "siftflow", street_list(bench, "train"), *options)
 
 
 def crf(bench: Bench) -> None:
-    names = [
-        path.stem for path in bench.listed("siftflow", "test") if path.name.startswith(STREETS)
-    ]
-    streets = ls.load_dataset(bench.data / "siftflow", names=names)
+    streets = ls.load_dataset(bench.data / "siftflow", names=street_list(bench, "test"))
     for classifier in ("jointboost", "mlp"):
         parser = hierarchical(bench, classifier)
         report(

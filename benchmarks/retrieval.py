@@ -1,7 +1,7 @@
 """Retrieval quality with the default settings. Each image queries the rest."""
 
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,69 +10,98 @@ from common import Bench, main, report
 from PIL import Image
 
 import labelsearch as ls
-from labelsearch.evaluation.retrieval import Run, layout_grid, layout_score, relevance_scores
+from labelsearch.trec import run_lines
 
 RERANKED = {"default": {}, "--rerank semantic": {"rerank": "semantic"}}
 
 
-def catalog_of(bench: Bench, name: str, folder: Path) -> ls.Catalog:
+def catalog_of(bench: Bench, name: str, folder: Path, **options: Any) -> ls.Catalog:
     catalog = ls.Catalog(bench.work / f"{name}.db")
-    catalog.index(folder)
+    catalog.index(folder, **options)
     return catalog
 
 
-def run_of(catalog: ls.Catalog, queries: Sequence[Path], k: int = 10, **options: Any) -> Run:
-    rankings = catalog.search_many(queries, k, **options)
-    return {
-        q.stem: [hit.path.stem for hit in hits] for q, hits in zip(queries, rankings, strict=True)
-    }
+def qrels(
+    bench: Bench, queries: list[Path], documents: list[Path], kind: Callable[[str], object]
+) -> Path:
+    lines = (
+        f"{query.stem} 0 {document.stem} 1\n"
+        for query in queries
+        for document in documents
+        if kind(query.stem) == kind(document.stem) and query != document
+    )
+    (file := bench.work / "qrels.txt").write_text("".join(lines))
+    return file
 
 
-def precision(run: Run, documents: Iterable[Path], kind: Callable[[str], object], k: int) -> float:
-    kinds = {path.stem: kind(path.stem) for path in documents}
-    qrels = {q: {d: 1 for d, own in kinds.items() if own == kind(q) and d != q} for q in run}
-    return relevance_scores(run, qrels, k)[f"P@{k}"]
+def show(what: str, metric: str, scores: dict[str, dict[str, float]]) -> None:
+    for title, own in scores.items():
+        report(f"{what} {metric}, {title}", f"{own[metric]:.3f}")
 
 
-def true_grids(dataset: Path) -> dict[str, np.ndarray]:
-    return {e.name: layout_grid(e.mask()) for e in ls.load_dataset(dataset).examples}
+def corel_scores(bench: Bench, catalog: ls.Catalog, configurations: dict[str, Any]) -> None:
+    images = catalog.paths()
+    judged = qrels(bench, images, images, lambda stem: int(stem) // 100)
+    show("Corel-1k", "P@10", ls.evaluate_search(configurations, catalog, qrels=judged))
 
 
 def corel(bench: Bench) -> None:
-    images = sorted((bench.data / "corel1k").glob("*.jpg"))
-    catalog = catalog_of(bench, "corel", bench.data / "corel1k")
     fusions = {f"--fusion {name}": {"fusion": name} for name in ("rank-sum", "rrf")}
-    for title, options in (RERANKED | fusions).items():
-        score = precision(run_of(catalog, images, **options), images, lambda s: int(s) // 100, 10)
-        report(f"Corel-1k P@10, {title}", f"{score:.3f}")
+    corel_scores(bench, catalog_of(bench, "corel", bench.data / "corel1k"), RERANKED | fusions)
+
+
+def siftflow_catalog(bench: Bench) -> ls.Catalog:
+    return catalog_of(bench, "siftflow", bench.linked("train", bench.listed("siftflow", "train")))
 
 
 def siftflow(bench: Bench) -> None:
-    train = bench.listed("siftflow", "train")
-    catalog = catalog_of(bench, "siftflow", bench.linked("siftflow-train", train))
-    for title, options in RERANKED.items():
-        run = run_of(catalog, bench.listed("siftflow", "test"), **options)
-        score = precision(run, train, lambda stem: stem.split("_")[0], 10)
-        report(f"SIFT Flow test against train, category P@10, {title}", f"{score:.3f}")
+    catalog, test = siftflow_catalog(bench), bench.listed("siftflow", "test")
+    judged = qrels(bench, test, catalog.paths(), lambda stem: stem.split("_")[0])
+    scores = ls.evaluate_search(RERANKED, catalog, queries=bench.linked("test", test), qrels=judged)
+    show("SIFT Flow test against train, category", "P@10", scores)
+
+
+def stanford_catalog(bench: Bench) -> ls.Catalog:
+    return catalog_of(bench, "stanford", bench.data / "stanford" / "images")
 
 
 def stanford(bench: Bench) -> None:
-    images = sorted((bench.data / "stanford" / "images").glob("*.jpg"))
-    catalog = catalog_of(bench, "stanford", bench.data / "stanford" / "images")
-    grids = true_grids(bench.data / "stanford")
-    for title, options in RERANKED.items():
-        score = layout_score(run_of(catalog, images, **options), grids)
-        report(f"Stanford layout@10, {title}", f"{score:.3f}")
+    scores = ls.evaluate_search(RERANKED, stanford_catalog(bench), masks=bench.data / "stanford")
+    show("Stanford", "layout@10", scores)
+
+
+def run_file(bench: Bench, name: str, rankings: dict[Path, list[Path]]) -> Path:
+    lines = (x for q, paths in rankings.items() for x in run_lines(q.stem, [p.stem for p in paths]))
+    (file := bench.work / f"{name}.run").write_text("\n".join(lines))
+    return file
+
+
+def outside_list(bench: Bench) -> None:
+    """The top 200 by colour alone stand in for another engine's results."""
+    catalog = stanford_catalog(bench)
+    lists = {
+        r.query: [hit.path for hit in r]
+        for r in catalog.search_many(catalog.paths(), 200, using="color")
+    }
+    runs = {"as they came": run_file(bench, "color", lists)}
+    for name in ("gist", "semantic", "label"):
+        with ls.Reranker(name, catalog=catalog) as reranker:
+            reordered = {
+                q: [one.item for one in reranker.rerank(q, own)] for q, own in lists.items()
+            }
+        runs[f"--by {name}"] = run_file(bench, name, reordered)
+    show(
+        "Stanford, outside list,",
+        "layout@10",
+        ls.evaluate_search(runs, masks=bench.data / "stanford"),
+    )
 
 
 def ukbench(bench: Bench) -> None:
-    images = sorted((bench.data / "ukbench56").glob("*.jpg"))
     catalog = catalog_of(bench, "ukbench", bench.data / "ukbench56")
-    for title, options in RERANKED.items():
-        others = precision(
-            run_of(catalog, images, 3, **options), images, lambda s: int(s[7:]) // 4, 3
-        )
-        report(f"UKBench-56 score (of 4, counting the query), {title}", f"{1 + 3 * others:.3f}")
+    judged = qrels(bench, catalog.paths(), catalog.paths(), lambda stem: int(stem[7:]) // 4)
+    for title, own in ls.evaluate_search(RERANKED, catalog, qrels=judged, k=3).items():
+        report(f"UKBench-56 score (of 4, counting the query), {title}", f"{1 + 3 * own['P@3']:.3f}")
 
 
 def saved(image: Image.Image, quality: int = 90) -> bytes:
@@ -100,4 +129,10 @@ def copies(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (corel, siftflow, stanford, ukbench, copies)})
+    main(
+        __doc__,
+        {
+            part.__name__: part
+            for part in (corel, siftflow, stanford, ukbench, copies, outside_list)
+        },
+    )

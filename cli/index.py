@@ -9,7 +9,7 @@ from labelsearch.cli.console import counted, progress, show, warn
 from labelsearch.cli.options import (
     PATH,
     catalog_option,
-    chosen_parser,
+    named_parser,
     parser_options,
     workers_option,
 )
@@ -47,7 +47,7 @@ def index(
     with Catalog(catalog_path) as catalog:
         report = catalog.index(
             folders,
-            parser=chosen_parser(parser, variant, solver) if parser or variant or solver else None,
+            parser=named_parser(parser, variant, solver),
             reparse=reparse,
             exclude=exclude or None,
             workers=workers,

@@ -8,10 +8,12 @@ import click
 from labelsearch.cli.clusters import clusters
 from labelsearch.cli.codebook import codebook
 from labelsearch.cli.evaluate import evaluate
+from labelsearch.cli.export import export
 from labelsearch.cli.index import index
 from labelsearch.cli.info import info
 from labelsearch.cli.parse import parse
 from labelsearch.cli.query import query
+from labelsearch.cli.rerank import rerank
 from labelsearch.cli.train import train
 from labelsearch.errors import LabelsearchError, UsageError
 from labelsearch.paths import printable
@@ -43,7 +45,7 @@ def _message(error: Exception) -> str:
 
 @click.group(
     cls=_Commands,
-    commands=[index, query, info, clusters, parse, train, evaluate, codebook],
+    commands=[index, query, rerank, info, export, clusters, parse, train, evaluate, codebook],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="labelsearch")

@@ -46,6 +46,13 @@ catalog_option = file_option(
 workers_option = click.option(
     "--workers", type=click.IntRange(min=1), metavar="N", help="[default: one for each core]"
 )
+trec_ids_option = click.option(
+    "--trec-ids",
+    type=choice("stem", "name", "path"),
+    default="stem",
+    show_default=True,
+    help="How --format trec names images.",
+)
 html_option = file_option("--html", help="Also write a contact sheet with label maps.")
 rerank_weight_option = click.option(
     "--rerank-weight",
@@ -53,6 +60,23 @@ rerank_weight_option = click.option(
     metavar="W",
     help="0 keeps the first order, 1 uses the re-ranking descriptors alone. "
     "[default: up to 0.7 for scenes; less for other pictures, and for hits of the same subject]",
+)
+ranking_options = together(
+    click.option(
+        "--using",
+        metavar="NAMES",
+        help="Descriptors to search by, of gist, sift, color, semantic and label. "
+        "[default: gist,sift,color]",
+    ),
+    click.option(
+        "--fusion",
+        type=choice("score", "rank-sum", "rrf"),
+        default="score",
+        show_default=True,
+        help="How their distances are combined.",
+    ),
+    click.option("--rerank", metavar="NAMES", help="Descriptors to blend into the best 200."),
+    rerank_weight_option,
 )
 inference_options = together(
     click.option(
@@ -86,3 +110,8 @@ def chosen_parser(parser: Path | None, variant: str | None, solver: str | None) 
     from labelsearch.parsing.parser import load_parser
 
     return load_parser(parser).using(variant, solver)
+
+
+def named_parser(parser: Path | None, variant: str | None, solver: str | None) -> "Parser | None":
+    """None where the options ask for nothing, and so leave the choice to a catalog."""
+    return chosen_parser(parser, variant, solver) if parser or variant or solver else None

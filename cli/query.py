@@ -8,10 +8,10 @@ from labelsearch.cli.console import show, warn
 from labelsearch.cli.options import (
     PATH,
     catalog_option,
-    choice,
     format_option,
     html_option,
-    rerank_weight_option,
+    ranking_options,
+    trec_ids_option,
 )
 from labelsearch.errors import LabelsearchError, UsageError
 
@@ -26,28 +26,16 @@ from labelsearch.errors import LabelsearchError, UsageError
     metavar="N",
     help="Hits for each query. [default: 10]",
 )
-@click.option(
-    "--using",
-    metavar="NAMES",
-    help="Descriptors to search by, of gist, sift, color, semantic and label. "
-    "[default: gist,sift,color]",
-)
-@click.option(
-    "--fusion",
-    type=choice("score", "rank-sum", "rrf"),
-    default="score",
-    show_default=True,
-    help="How their distances are combined.",
-)
-@click.option("--rerank", metavar="NAMES", help="Descriptors to blend into the best 200.")
-@rerank_weight_option
+@ranking_options
 @html_option
-@format_option("table", "paths", "jsonl", "csv")
+@format_option("table", "paths", "jsonl", "csv", "trec")
+@trec_ids_option
 def query(
     images: tuple[Path, ...],
     catalog_path: Path | None,
     html: Path | None,
     form: str,
+    trec_ids: str,
     **options: Any,
 ) -> None:
     """List the catalog's images that are most like each IMAGE."""
@@ -55,7 +43,7 @@ def query(
         raise UsageError("name an IMAGE to search by")
     from labelsearch.catalog import Catalog
     from labelsearch.outputs import check_outputs, write_atomically
-    from labelsearch.reports.formats import FORMATS, Record, search_records
+    from labelsearch.reports.formats import Record, formatted, search_records
     from labelsearch.search.results import Results
 
     answered = 0
@@ -77,7 +65,7 @@ def query(
 
     with Catalog(catalog_path) as catalog:
         check_outputs([html] if html else [], [*images, catalog.path])
-        show(FORMATS[form](rankings(catalog)))
+        show(formatted(rankings(catalog), form, trec_ids))
     if not answered:
         raise LabelsearchError("none of the query images could be read")
     if html:

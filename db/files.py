@@ -83,3 +83,9 @@ def count(connection: Connection, folder: bytes | None = None) -> int:
 def failures(connection: Connection) -> list[File]:
     chosen = select(files).where(files.c.content_id.is_(None)).order_by(files.c.path)
     return [File(*row) for row in connection.execute(chosen)]
+
+
+def readable(connection: Connection) -> Sequence[Any]:
+    """(path, content id) rows, in path order."""
+    chosen = select(files.c.path, files.c.content_id).where(files.c.content_id.is_not(None))
+    return connection.execute(chosen.order_by(files.c.path)).all()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from labelsearch.catalog import Catalog as Catalog
     from labelsearch.classes import Classes as Classes
+    from labelsearch.comparison import evaluate_search as evaluate_search
     from labelsearch.descriptors.color import color_histogram as color_histogram
     from labelsearch.descriptors.gist import gist as gist
     from labelsearch.descriptors.label import label_descriptor as label_descriptor
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from labelsearch.parsing.knn.training import add_examples as add_examples
     from labelsearch.parsing.knn.training import train_knn as train_knn
     from labelsearch.parsing.parser import load_parser as load_parser
+    from labelsearch.reranker import Reranker as Reranker
     from labelsearch.scene import Scene as Scene
 
 # Imported on first use, so that `labelsearch --help` loads no numerical library.
@@ -26,10 +28,12 @@ _MODULE_OF = {
     "Catalog": "catalog",
     "Classes": "classes",
     "LabelsearchError": "errors",
+    "Reranker": "reranker",
     "Scene": "scene",
     "add_examples": "parsing.knn.training",
     "color_histogram": "descriptors.color",
     "evaluate_parser": "evaluation.parsing",
+    "evaluate_search": "comparison",
     "gist": "descriptors.gist",
     "label_descriptor": "descriptors.label",
     "load_dataset": "parsing.data.loading",

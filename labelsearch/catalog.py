@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from labelsearch.db import settings
+from labelsearch.db import files, settings
 from labelsearch.db.database import Database
 from labelsearch.descriptors import APPEARANCE, descriptor_names
 from labelsearch.errors import UsageError
@@ -15,11 +15,13 @@ from labelsearch.images import ImageSource
 from labelsearch.indexing.overview import CatalogInfo, catalog_info
 from labelsearch.indexing.run import run_index
 from labelsearch.indexing.store import IndexReport
+from labelsearch.outputs import check_outputs, replacing
 from labelsearch.parsing.parser import Parser, load_parser
 from labelsearch.paths import PathLike, default_catalog, real_path
 from labelsearch.progress import Progress, silent
 from labelsearch.search.clusters import Cluster, find_clusters
 from labelsearch.search.engine import search
+from labelsearch.search.export import write_npz
 from labelsearch.search.options import SearchOptions
 from labelsearch.search.results import Results
 from labelsearch.search.snapshot import Memory, Snapshot
@@ -111,26 +113,41 @@ class Catalog:
             rerank_weight=rerank_weight,
             label_maps=label_maps,
         )
-        with self._snapshot() as snapshot:
-            yield from search(snapshot, self._extractor(snapshot), list(images), options)
+        with self.snapshot() as snapshot:
+            yield from search(snapshot, self.extractor(snapshot), list(images), options)
 
     def clusters(self, bandwidth: float | None = None) -> list[Cluster]:
         """The images grouped by layout. A smaller bandwidth, 0.01 to 1, gives more clusters."""
-        with self._snapshot() as snapshot:
+        with self.snapshot() as snapshot:
             return find_clusters(snapshot, bandwidth)
+
+    def export(self, path: PathLike, using: Names = None) -> int:
+        """Write ``paths``, and a float32 array for each descriptor, to a NumPy .npz file.
+
+        Returns the number of rows: one for each file.
+        """
+        check_outputs([real_path(path)], [self.path])
+        with self.snapshot() as snapshot, replacing(real_path(path)) as file:
+            return write_npz(snapshot, descriptor_names(using) or snapshot.names, file)
+
+    def paths(self) -> list[Path]:
+        """Every indexed file."""
+        with self.snapshot() as snapshot:
+            return [Path(os.fsdecode(path)) for path, _ in files.readable(snapshot.connection)]
 
     def info(self) -> CatalogInfo:
         return catalog_info(self._database)
 
     @contextmanager
-    def _snapshot(self) -> Iterator[Snapshot]:
+    def snapshot(self) -> Iterator[Snapshot]:
+        """For the package's own use, as is ``extractor``."""
         with self._database.reading() as connection:
             memory = self._memory
             if memory is None or memory.generation != settings.get(connection, "generation"):
                 memory = self._memory = Memory(connection)
             yield Snapshot(connection, memory)
 
-    def _extractor(self, snapshot: Snapshot) -> Extractor:
+    def extractor(self, snapshot: Snapshot) -> Extractor:
         digests = snapshot.memory.model_digests
         key = tuple(digests.values())
         extractor = self._extractors.get(key) or Extractor(digests, self._database.model)

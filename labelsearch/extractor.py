@@ -9,6 +9,7 @@ from labelsearch.descriptors.label_map import LABEL_MAP
 from labelsearch.descriptors.sift import Codebook
 from labelsearch.features.frame import Frame, as_frame
 from labelsearch.images import ImageSource
+from labelsearch.modelfile import bundled_model, model_digest
 from labelsearch.parsing.parser import Parser, parser_from_bytes
 from labelsearch.scene import Scene
 
@@ -24,13 +25,29 @@ class Extractor:
     """``digests`` names the model in each role. One is read only when it is needed."""
 
     def __init__(self, digests: Mapping[str, str], read_model: Callable[[str], bytes]) -> None:
-        self._digests = digests
+        self.digests = digests
         self._read_model = read_model
         self._models: dict[str, Any] = {}
 
+    @classmethod
+    def bundled(cls) -> "Extractor":
+        models = {"codebook": bundled_model("codebook"), "labels": bundled_model("parser")}
+        by_digest = {model_digest(content): content for content in models.values()}
+        return cls(dict(zip(models, by_digest, strict=True)), by_digest.__getitem__)
+
+    def with_parser(self, parser: Parser) -> "Extractor":
+        other = Extractor(
+            {**self.digests, "labels": model_digest(parser.to_bytes())}, self._read_model
+        )
+        other._models["labels"] = parser
+        return other
+
+    def fingerprints(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: STORED[name].fingerprint(self.digests) for name in names}
+
     def model(self, role: str) -> Any:
         if role not in self._models:
-            self._models[role] = _LOADERS[role](self._read_model(self._digests[role]))
+            self._models[role] = _LOADERS[role](self._read_model(self.digests[role]))
         return self._models[role]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """Reading the small text files that users write: lists, class names, groups."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from labelsearch.errors import LabelsearchError
 from labelsearch.paths import PathLike
@@ -10,7 +12,10 @@ from labelsearch.paths import PathLike
 MAX_TEXT_BYTES = 1 << 30  # COCO's largest annotation file is under half of this
 
 
-def decode_text(content: bytes, name: str) -> str:
+def read_stream(stream: IO[bytes], name: str) -> str:
+    content = stream.read(MAX_TEXT_BYTES + 1)
+    if len(content) > MAX_TEXT_BYTES:
+        raise LabelsearchError(f"{name} is larger than the limit of {MAX_TEXT_BYTES >> 30} GB")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -23,16 +28,13 @@ def decode_text(content: bytes, name: str) -> str:
 def read_text(path: PathLike) -> str:
     try:
         with Path(path).open("rb") as file:
-            content = file.read(MAX_TEXT_BYTES + 1)
+            return read_stream(file, str(path))
     except OSError as error:
         raise LabelsearchError(f"cannot read {path}: {error.strerror}") from error
-    if len(content) > MAX_TEXT_BYTES:
-        raise LabelsearchError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 30} GB")
-    return decode_text(content, str(path))
 
 
 def filled_lines(text: str) -> Iterator[tuple[int, str]]:
     """Line numbers from 1 with their stripped lines, without empty rows and ``#`` comments."""
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line.strip().strip(",;\t ") and not re.match(r"\s*#(\s|#|$)", line):
             yield number, line.strip()

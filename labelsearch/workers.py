@@ -10,10 +10,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, wait
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from labelsearch.errors import LabelsearchError, UsageError
 
@@ -68,87 +69,96 @@ def isolated_map(
     if_killed: Callable[[Item], Result],
     is_light: Callable[[Item], bool] = lambda item: False,
 ) -> Generator[Result, None, None]:
-    """Like ``map``, in worker processes, drawing on ``items`` only as workers need them.
-
-    An item that kills its worker even when run alone yields ``if_killed(item)``. Workers start
-    at the first item that is not light.
-    """
-    count = max(1, min(worker_count(workers), expected))
-    size = max(1, min(_LARGEST_CHUNK, expected // (8 * count)))
-    stream = iter(items)
-    chunks = iter(lambda: list(islice(stream, size)), [])
-    for first in chunks:
-        if not all(map(is_light, first)):
-            break
-        yield from map(work, first)
-    else:
-        return
-    with tempfile.TemporaryDirectory(prefix="labelsearch-", ignore_cleanup_errors=True) as folder:
-        pool: _Pool[Item, Result] = _Pool(work, count, Path(folder))
-        try:
-            for chunk in chain([first], chunks):
-                pool.submit(chunk)
-                if len(pool.pending) > 3 * count:
-                    yield from pool.collect(if_killed)
-            while pool.pending:
-                yield from pool.collect(if_killed)
-        finally:
-            pool.stop()
+    """``Pool.map`` on a pool of its own."""
+    with closing(Pool(work, max(1, min(worker_count(workers), expected)))) as pool:
+        yield from pool.map(items, expected, if_killed, is_light)
 
 
-class _Pool(Generic[Item, Result]):
-    def __init__(self, work: Callable[[Item], Result], count: int, folder: Path) -> None:
-        self.pending: deque[tuple[list[Item], Future[list[Result]]]] = deque()
-        self._count = count
-        self._start_arguments = (os.getpid(), folder, *_share(work, folder))
-        self._start()
+class Pool(Generic[Item, Result]):
+    """Worker processes, started when first needed, that each get ``work`` once."""
+
+    def __init__(self, work: Callable[[Item], Result], count: int) -> None:
+        self._work, self._count = work, count
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._executor: Any = None
+        self._lock = threading.RLock()
+
+    def map(
+        self,
+        items: Iterable[Item],
+        expected: int,
+        if_killed: Callable[[Item], Result],
+        is_light: Callable[[Item], bool] = lambda item: False,
+    ) -> Generator[Result, None, None]:
+        """Like ``map``, drawing on ``items`` only as the workers need them.
+
+        An item that kills its worker even when run alone yields ``if_killed(item)``. Light items
+        at the start run in this process, so that no worker starts if all are light.
+        """
+        size = max(1, min(_LARGEST_CHUNK, expected // (8 * self._count)))
+        stream = iter(items)
+        pending: deque[tuple[list[Item], Future[list[Result]]]] = deque()
+        for chunk in iter(lambda: list(islice(stream, size)), []):
+            if not pending and all(map(is_light, chunk)):
+                yield from map(self._work, chunk)
+                continue
+            pending.append((chunk, self._submit(chunk)))
+            if len(pending) > 3 * self._count:
+                yield from self._collect(pending, if_killed)
+        while pending:
+            yield from self._collect(pending, if_killed)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._executor:
+                self._executor.shutdown(wait=True, kill_workers=True)
+            if self._folder:
+                self._folder.cleanup()
+            self._executor = self._folder = None
+
+    def _submit(self, chunk: list[Item]) -> "Future[list[Result]]":
+        with self._lock:
+            if self._executor:
+                try:
+                    return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
+                except BrokenExecutor:
+                    self.close()
+            self._start()
+            return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
 
     def _start(self) -> None:
         # loky, unlike multiprocessing, does not run the user's main script again in each worker.
         from loky import ProcessPoolExecutor
 
+        self._folder = tempfile.TemporaryDirectory(
+            prefix="labelsearch-", ignore_cleanup_errors=True
+        )
+        folder = Path(self._folder.name)
         self._executor = ProcessPoolExecutor(
             self._count,
             initializer=_start_worker,
-            initargs=self._start_arguments,
+            initargs=(os.getpid(), folder, *_share(self._work, folder)),
             env=_WORKER_ENVIRONMENT,
         )
 
-    def stop(self) -> None:
-        self._executor.shutdown(wait=True, kill_workers=bool(self.pending))
-
-    def submit(self, chunk: list[Item]) -> None:
-        try:
-            future = self._executor.submit(_run_chunk, chunk)
-        except BrokenExecutor as error:
-            future = Future()
-            future.set_exception(error)
-        self.pending.append((chunk, future))
-
-    def collect(self, if_killed: Callable[[Item], Result]) -> Iterator[Result]:
-        """The oldest chunk's results; after a death, everything pending, one item at a time."""
-        try:
-            results = self.pending[0][1].result()
-        except BrokenExecutor:
-            self._restart()
-            for item in [item for chunk, _ in self.pending for item in chunk]:
-                try:
-                    yield self._executor.submit(_run_chunk, [item]).result()[0]
-                except BrokenExecutor:
-                    self._restart()
-                    yield if_killed(item)
-            self.pending.clear()
-        else:
-            self.pending.popleft()
-            yield from results
-
-    def _restart(self) -> None:
-        self.stop()
-        self._start()
-        try:
-            self._executor.submit(_run_chunk, []).result()
-        except BrokenExecutor as error:  # so that no item is blamed for it
-            raise LabelsearchError("worker processes cannot start on this system") from error
+    def _collect(
+        self,
+        pending: "deque[tuple[list[Item], Future[list[Result]]]]",
+        if_killed: Callable[[Item], Result],
+    ) -> Iterator[Result]:
+        """The oldest chunk's results; after a death, all that is pending, an item at a time."""
+        chunk, future = pending.popleft()
+        if not isinstance(future.exception(), BrokenExecutor):
+            yield from future.result()
+            return
+        wait([later for _, later in pending])
+        if self._submit([]).exception():  # so that no item is blamed for it
+            raise LabelsearchError("worker processes cannot start on this system")
+        for item in chain(chunk, *(later for later, _ in pending)):
+            alone = self._submit([item])
+            died = isinstance(alone.exception(), BrokenExecutor)
+            yield if_killed(item) if died else alone.result()[0]
+        pending.clear()
 
 
 def _share(work: object, folder: Path) -> tuple[bytes, list[slice]]:

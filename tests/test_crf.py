@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SAMPLES, landscape, one_line_error, records, run
+from support import SAMPLES, landscape, one_line_error, records, run, write_dataset, write_photos
 
 import labelsearch as ls
 from labelsearch.arrays import softmax
@@ -14,9 +14,10 @@ from labelsearch.features.frame import Frame
 from labelsearch.features.superpixels import superpixels
 from labelsearch.parsing.clustering import Projection, mean_shift
 from labelsearch.parsing.crf.classifier import Samples, separating_directions
-from labelsearch.parsing.crf.jointboost import best_shared_stump, train_jointboost
+from labelsearch.parsing.crf.jointboost import best_shared_stump, stump_responses, train_jointboost
 from labelsearch.parsing.crf.neighbours import linked_pairs
 from labelsearch.parsing.crf.network import Network, loss_gradients
+from labelsearch.parsing.familiarity import Familiarity
 from labelsearch.parsing.parser import parser_from_bytes
 
 
@@ -63,7 +64,8 @@ def test_a_shared_stump_lowers_the_error_as_much_as_the_best_of_two_classes_can(
             fitted[cells] = np.average(targets[cells], weights=weights[cells])
         return (weights * (targets - fitted) ** 2).sum()
 
-    stump, shared, responses = best_shared_stump(sides @ weights, sides @ (weights * targets))
+    stump, shared = best_shared_stump(sides @ weights, sides @ (weights * targets))
+    responses = stump_responses(sides[stump] @ weights, sides[stump] @ (weights * targets), shared)
     least = min(error(s, subset) for s in range(5) for subset in ([0], [1], [0, 1]))
     assert error(stump, np.flatnonzero(shared)) == pytest.approx(least, rel=1e-4)
     given_error = (weights * (targets - responses[above[stump].astype(int)]) ** 2).sum()
@@ -169,10 +171,11 @@ def test_a_network_with_slic_a_learned_pairwise_term_and_merged_classes(labelled
     assert scores["per_pixel"] > 0.9
 
 
-def test_a_parser_knows_what_is_unlike_its_training_images(labelled):
-    parser = ls.train_knn(ls.load_dataset(labelled))
-    assert np.mean([parser.parse(landscape(seed)[0]).confidence for seed in range(6)]) > 0.5
-    assert parser.parse(SAMPLES / "astronaut.png").confidence == 0
+def test_new_images_like_the_training_images_are_familiar_and_others_are_not(tmp_path):
+    familiarity = Familiarity.fit(ls.load_dataset(write_dataset(tmp_path / "a", range(40))))
+    alike = write_photos(tmp_path / "b", 20, first=50).iterdir()
+    assert np.mean([familiarity(Frame(path)) for path in alike]) > 0.6
+    assert familiarity(Frame(SAMPLES / "astronaut.png")) == 0
 
 
 def test_clusters_of_a_catalog(catalog_file, photos):

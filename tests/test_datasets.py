@@ -40,7 +40,7 @@ def named_mask(folder=".", **options):
 
 def paletted(values, colors):
     picture = Image.fromarray(values.astype(np.uint8))
-    picture.putpalette(colors.astype(np.uint8).tobytes())
+    picture.putpalette(colors.astype(np.uint8).tobytes().ljust(768, b"\0"))
     return picture
 
 

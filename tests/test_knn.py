@@ -66,7 +66,8 @@ def slow_weights(query, points, labels):
 def test_adaptive_weights_equal_loops_and_find_the_channel_that_matters():
     random = np.random.default_rng(0)
     points, queries = random.random((600, 8), np.float32), random.random((30, 8), np.float32)
-    labels = (points[:, 4] * 9).astype(np.uint8) % 3  # only the second channel tells
+    points[:, 4], queries[:, 4] = 2 * points[:, 4], 2 * queries[:, 4]
+    labels = (points[:, 4] * 1.5).astype(np.uint8)  # only the second channel tells
     pool = union_of_neighbours(queries, points.T, CHANNELS)
     fast = relevance.adaptive_distances(pool, labels[pool.places])
     weights = []
@@ -88,7 +89,8 @@ def test_likelihoods_are_finite_and_lift_rare_classes():
     unanimous, split = label_likelihoods(votes, frequencies, rarity=0.01)
     assert 1 > unanimous[0] > 0.99
     assert unanimous[2] == 0
-    assert split[1] / split[0] == pytest.approx(2, rel=0.35)
+    # A frequency equal to the rarity counts for half: in its own odds, and in its rival's.
+    assert split[1] / split[0] == pytest.approx((0.99 / 0.5) * (0.99 / (2 / 3)), rel=0.02)
     assert label_likelihoods(votes, frequencies, rarity=0)[1] == pytest.approx([0.5, 0.5, 0])
 
 

@@ -3,17 +3,23 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from labelsearch.external.entries import is_url
 from labelsearch.paths import printable, without_controls
+from labelsearch.reranker import Reranked
 from labelsearch.search.results import Results
+from labelsearch.spreadsheets import as_text
+from labelsearch.trec import ids_for, run_lines
 
 Record = Mapping[str, Any]
 """One hit: ``query``, ``rank``, ``score``, ``path`` and ``distances``, and whatever else it has."""
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+Rankings = Iterable[Sequence[Record]]
+_LONGEST_CELL = 100
 
 
 def search_records(results: Results) -> list[Record]:
@@ -28,6 +34,27 @@ def search_records(results: Results) -> list[Record]:
         }
         for hit in results
     ]
+
+
+def rerank_records(query: str | None, ranked: Sequence[Reranked]) -> list[Record]:
+    return [
+        {
+            "query": query,
+            "rank": entry.rank,
+            "score": entry.score,
+            "url" if is_url(entry.source or "") else "path": entry.source,
+            "old_rank": entry.old_rank,
+            "distance": entry.distance,
+            "distances": {name: round(value, 6) for name, value in entry.distances.items()},
+            "error": entry.error,
+            "entry": entry.item,
+        }
+        for entry in ranked
+    ]
+
+
+def _source(record: Record) -> str:
+    return str(record.get("path") or record.get("url") or "")
 
 
 def table(rows: Iterable[Sequence[Any]], headers: Sequence[str], text_columns: int = 1) -> str:
@@ -55,56 +82,80 @@ def main_classes(shares: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {share:.0%}" for name, share in list(shares.items())[:4])
 
 
-def _table(rankings: Iterable[Sequence[Record]]) -> Iterator[str]:
+def _table(rankings: Rankings) -> Iterator[str]:
+    def shown(value: float | None) -> str:
+        return "" if value is None else f"{value:.3f}"
+
     for number, records in enumerate(filter(None, rankings)):
         names = list(records[0]["distances"])
+        ranks = ["rank", "old_rank"] if "old_rank" in records[0] else ["rank"]
         rows = []
         for record in records:
-            distances = (f"{record['distances'][name]:.3f}" for name in names)
-            rows.append(
-                [record["rank"], f"{record['score']:.3f}", *distances, short_path(record["path"])]
-            )
-            rows += [
-                [""] * (2 + len(names)) + [f"= {short_path(p)}"] for p in record["other_paths"]
-            ]
+            figures = map(shown, [record["score"], *map(record["distances"].get, names)])
+            source = short_path(_source(record))
+            source = source[:_LONGEST_CELL] if source.startswith("data:") else source
+            reason = f" ({record['error']})" if record.get("error") else ""
+            rows.append([*(record[key] for key in ranks), *figures, source + reason])
+            blank = [""] * (len(rows[-1]) - 1)
+            rows += [[*blank, f"= {short_path(path)}"] for path in record.get("other_paths", ())]
         gap = "\n" if number else ""
         yield f"{gap}Query: {printable(short_path(records[0]['query']))}"
-        yield table(rows, ["rank", "score", *names, "path"], text_columns=-1)
+        yield table(rows, ["rank", *["was"] * (len(ranks) - 1), "score", *names, "path"], -1)
 
 
-def _paths(rankings: Iterable[Sequence[Record]]) -> Iterator[str]:
-    return (without_controls(record["path"]) for records in rankings for record in records)
+def _paths(rankings: Rankings) -> Iterator[str]:
+    return (without_controls(_source(record)) for records in rankings for record in records)
 
 
-def _jsonl(rankings: Iterable[Sequence[Record]]) -> Iterator[str]:
+def _jsonl(rankings: Rankings) -> Iterator[str]:
     return (json.dumps(record) for records in rankings for record in records)
 
 
-def csv_line(cells: Iterable[Any]) -> str:
-    """A spreadsheet shows a cell that starts with an apostrophe as the text after it."""
-    texts = (without_controls(cell) if isinstance(cell, str) else cell for cell in cells)
-    safe = (
-        f"'{c}" if isinstance(c, str) and c.lstrip().startswith(_FORMULA_STARTS) else c
-        for c in texts
-    )
+def _csv_line(cells: Iterable[Any]) -> str:
+    def safe(cell: Any) -> Any:
+        if isinstance(cell, dict | list | bool):
+            cell = json.dumps(cell)
+        return as_text(without_controls(cell)) if isinstance(cell, str) else cell
+
     line = io.StringIO()
     # Text is always quoted, since where ; separates cells an unquoted one would start a new cell.
-    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(safe)
+    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(map(safe, cells))
     return line.getvalue()
 
 
-def _csv(rankings: Iterable[Sequence[Record]]) -> Iterator[str]:
-    for number, record in enumerate(record for records in rankings for record in records):
-        cells = {key: record[key] for key in ("query", "rank", "score", "path")}
-        cells |= {**record["distances"], "other_paths": " | ".join(record["other_paths"])}
-        if number == 0:
-            yield ",".join(cells)
-        yield csv_line(cells.values())
+def _flat(record: Record) -> dict[str, Any]:
+    cells = {key: value for key, value in record.items() if key not in ("distances", "entry")}
+    cells |= record["distances"]
+    if "other_paths" in cells:
+        cells["other_paths"] = " | ".join(cells.pop("other_paths"))
+    if isinstance(fields := record.get("entry"), dict):
+        cells |= {f"entry.{key}": value for key, value in fields.items()}
+    return cells
 
 
-FORMATS: dict[str, Callable[[Iterable[Sequence[Record]]], Iterator[str]]] = {
+def _csv(rankings: Rankings) -> Iterator[str]:
+    rows = [_flat(record) for records in rankings for record in records]
+    columns = list(dict.fromkeys(["query", "rank", "score", *(key for row in rows for key in row)]))
+    plain = all(re.fullmatch(r"[\w.]+", column) for column in columns)
+    yield ",".join(columns) if plain else _csv_line(columns)
+    yield from (_csv_line(map(row.get, columns)) for row in rows)
+
+
+def trec_lines(rankings: Rankings, id_style: str) -> Iterator[str]:
+    filled = list(filter(None, rankings))
+    queries = ids_for([records[0]["query"] for records in filled], id_style)
+    for query, records in zip(queries, filled, strict=True):
+        sources = [_source(record) or f"entry-{record['old_rank']}" for record in records]
+        yield from run_lines(query, ids_for(sources, id_style))
+
+
+FORMATS: dict[str, Callable[[Rankings], Iterator[str]]] = {
     "table": _table,
     "paths": _paths,
     "jsonl": _jsonl,
     "csv": _csv,
 }
+
+
+def formatted(rankings: Rankings, form: str, id_style: str) -> Iterator[str]:
+    return trec_lines(rankings, id_style) if form == "trec" else FORMATS[form](rankings)

@@ -8,22 +8,14 @@ from PIL import Image, ImageDraw, ImageFont
 
 from labelsearch.arrays import Array
 from labelsearch.classes import Classes
-from labelsearch.images import ImageSource, load_image, upright_size
+from labelsearch.images import ImageSource
 from labelsearch.scene import Scene
+from labelsearch.thumbnails import fitted
 
-THUMBNAIL_SIDE = 320
 OVERLAY_SIDE = 1024
 _LEGEND_ROW = 22
 _LEGEND_WIDTH = 200
 _LEGEND_CLASSES = 16
-
-
-def fitted(image: ImageSource, side: int) -> Image.Image:
-    """Upright, and shrunk if need be to fit a square."""
-    height, width = upright_size(image)
-    scale = min(1, side / max(height, width))
-    size = max(1, round(height * scale)), max(1, round(width * scale))
-    return Image.fromarray(load_image(image, size))
 
 
 def colored_labels(labels: Array, classes: Classes) -> Image.Image:
@@ -32,17 +24,14 @@ def colored_labels(labels: Array, classes: Classes) -> Image.Image:
     return picture
 
 
-def encoded(picture: Image.Image) -> tuple[bytes, str]:
-    """The bytes and their media type: PNG for a label map, JPEG for a photo."""
-    kind = "png" if picture.mode == "P" else "jpeg"
+def png(picture: Image.Image) -> bytes:
     content = io.BytesIO()
-    picture.save(content, kind, quality=82)
-    return content.getvalue(), f"image/{kind}"
+    picture.save(content, "PNG")
+    return content.getvalue()
 
 
-def data_uri(picture: Image.Image) -> str:
-    content, media_type = encoded(picture)
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def overlay(image: ImageSource, scene: Scene) -> Image.Image:

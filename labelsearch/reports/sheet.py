@@ -13,11 +13,14 @@ from labelsearch.errors import ImageError
 from labelsearch.images import ImageSource
 from labelsearch.paths import printable
 from labelsearch.reports.formats import main_classes
-from labelsearch.reports.pictures import THUMBNAIL_SIDE, colored_labels, data_uri, encoded, fitted
+from labelsearch.reports.pictures import colored_labels, data_uri, png
+from labelsearch.reranker import Reranked
 from labelsearch.search.clusters import Cluster
 from labelsearch.search.results import Results
+from labelsearch.thumbnails import thumbnail
 
 _LEGEND_SHARE = 0.01
+_RERANKED_SHOWN = 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +58,29 @@ def search_section(results: Results) -> Section:
     return Section(str(results.query or ""), [query, *hits])
 
 
+def rerank_sections(query: Card, ranked: Sequence[Reranked]) -> list[Section]:
+    """The head of the list after and before, then whatever could not be read."""
+
+    def card(entry: Reranked, rank: int) -> Card:
+        moved = f"was {entry.old_rank}, now {entry.rank}"
+        distances = ", ".join(f"{name} {value:.2f}" for name, value in entry.distances.items())
+        name = (entry.source or "").rpartition("/")[2][:60]
+        notes = [moved, entry.error or distances]
+        return Card(
+            f"{rank}. {name}", entry.preview, entry.labels, notes, (entry.source or "")[:500]
+        )
+
+    before = sorted(ranked, key=lambda entry: entry.old_rank)
+    sections = [
+        Section("After", [query, *(card(e, e.rank) for e in ranked[:_RERANKED_SHOWN])]),
+        Section("Before", [query, *(card(e, e.old_rank) for e in before[:_RERANKED_SHOWN])]),
+    ]
+    failed = [card(entry, entry.rank) for entry in ranked if entry.error]
+    return [*sections, Section("Without an image", failed)] if failed else sections
+
+
 def cluster_section(number: int, cluster: Cluster) -> Section:
-    layout = encoded(Image.fromarray(cluster.mean_layout).resize((288, 128)))[0]
+    layout = png(Image.fromarray(cluster.mean_layout).resize((288, 128)))
     lead = Card("Mean layout", layout, notes=[main_classes(cluster.shares)], is_lead=True)
     typical = zip(cluster.paths, cluster.typical_labels, strict=False)
     cards = [Card(path.name, path, labels, tooltip=str(path)) for path, labels in typical]
@@ -65,15 +89,15 @@ def cluster_section(number: int, cluster: Cluster) -> Section:
 
 def contact_sheet(title: str, sections: Sequence[Section], classes: Classes | None) -> bytes:
     @lru_cache(maxsize=1024)
-    def thumbnail(image: ImageSource) -> tuple[str, str]:
+    def photo(image: ImageSource) -> tuple[str, str]:
         """The picture, or why there is none."""
         try:
-            return data_uri(fitted(image, THUMBNAIL_SIDE)), ""
+            return data_uri(thumbnail(image), "jpeg"), ""
         except ImageError as error:
             return "", error.cause
 
     def label_picture(labels: Array) -> str:
-        return data_uri(colored_labels(labels, classes)) if classes else ""
+        return data_uri(png(colored_labels(labels, classes)), "png") if classes else ""
 
     def legend(section: Section) -> list[tuple[str, tuple[int, ...]]]:
         if classes is None:
@@ -95,7 +119,7 @@ def contact_sheet(title: str, sections: Sequence[Section], classes: Classes | No
     page = templates.get_template("sheet.html").render(
         title=title,
         sections=sections,
-        thumbnail=thumbnail,
+        photo=photo,
         label_picture=label_picture,
         legend=legend,
     )

@@ -30,8 +30,8 @@ class Query:
 def described_queries(
     snapshot: Snapshot, extractor: Extractor, images: Sequence[ImageSource], names: Sequence[str]
 ) -> Iterator[Query]:
-    paths = [_path_of(image) for image in images]
-    known = [_known_content(snapshot, path, names) for path in paths]
+    paths = [path_of(image) for image in images]
+    known = [known_content(snapshot, path, names) for path in paths]
     new = [path or image for image, path, i in zip(images, paths, known, strict=True) if i is None]
     if new:
         _check_computable(snapshot, names)
@@ -45,7 +45,7 @@ def described_queries(
             yield Query(path, packed)
 
 
-def _path_of(image: ImageSource) -> Path | None:
+def path_of(image: ImageSource) -> Path | None:
     """Absolute, with the file's own name kept even if it is a link."""
     if not isinstance(image, str | os.PathLike):
         return None
@@ -53,7 +53,7 @@ def _path_of(image: ImageSource) -> Path | None:
     return real_path(path.parent) / path.name
 
 
-def _known_content(snapshot: Snapshot, path: Path | None, names: Sequence[str]) -> int | None:
+def known_content(snapshot: Snapshot, path: Path | None, names: Sequence[str]) -> int | None:
     if path is None:
         return None
     file = files.find(snapshot.connection, os.fsencode(path))
@@ -86,3 +86,19 @@ def _describe(
         return extractor.describe(image, names)
     except ImageError as error:
         return error
+
+
+def stored_vectors(
+    snapshot: Snapshot, path: Path, fingerprints: Mapping[str, str]
+) -> dict[str, bytes] | None:
+    """A file's descriptors, if the catalog has its bytes described in just these ways."""
+    own = snapshot.memory.descriptors
+    if any(
+        name not in own or own[name].fingerprint != wanted for name, wanted in fingerprints.items()
+    ):
+        return None
+    content = known_content(snapshot, path, list(fingerprints))
+    if content is None:
+        return None
+    found = {name: snapshot.packed(name, [content]).get(content, b"") for name in fingerprints}
+    return found if all(found.values()) else None

@@ -10,10 +10,11 @@ from labelsearch.progress import Progress, silent
 BINS = 32  # of the byte range
 _BIN_WIDTH = 256 // BINS
 # Each round looks at a draw of rows and features, and searches class subsets for its best stumps.
-ROUND_ROWS = 16_000
-ROUND_FEATURES = 64
+ROUND_ROWS = 32_000
+ROUND_FEATURES = 48
 ROUND_STUMPS = 48
 SHRINKAGE = 0.5
+_STEADY = 1e-5  # of all the weight; keeps a handful of rows from setting a response
 LIGHT_SHARE = 0.25  # section 3.2: the pass that picks a cluster needs only a quarter of the stumps
 
 
@@ -32,15 +33,14 @@ class Stumps:
         return sums
 
 
-def best_shared_stump(weight: Array, signed: Array) -> tuple[int, Array, Array]:
+def best_shared_stump(weight: Array, signed: Array) -> tuple[int, Array]:
     """The stump and class subset, grown greedily, that lower the weighted squared error most.
 
     Both arguments are (stumps, 2, classes): the sums of w, and of w times the ±1 target, below and
-    above each stump's threshold. Returns the stump, the subset, and the (2, classes) responses:
-    the subset's shared pair, and a constant for each other class.
+    above each stump's threshold.
     """
     class_weight, class_signed = weight[0].sum(axis=0), signed[0].sum(axis=0)
-    steady = 1e-5 * class_weight.sum()  # keeps a handful of rows from setting a response
+    steady = _STEADY * class_weight.sum()
     as_constant = class_signed**2 / (class_weight + steady)
     alone = (signed**2 / (weight + steady)).sum(axis=1) - as_constant
     promising = np.argsort(-(alone.max(axis=1) + alone.sum(axis=1)))[:ROUND_STUMPS]
@@ -58,9 +58,14 @@ def best_shared_stump(weight: Array, signed: Array) -> tuple[int, Array, Array]:
         shared = shared | (np.arange(len(shared)) == added)
         if gains[stump, added] > best_gain:
             best_gain, best_stump, best_shared = gains[stump, added], stump, shared
-    pair = (signed[best_stump] @ best_shared) / (weight[best_stump] @ best_shared + steady)
-    responses = np.where(best_shared, pair[:, None], class_signed / (class_weight + steady))
-    return int(promising[best_stump]), best_shared, responses
+    return int(promising[best_stump]), best_shared
+
+
+def stump_responses(weight: Array, signed: Array, shared: Array) -> Array:
+    """(2, classes) sums -> the subset's shared pair of responses, and a constant for the rest."""
+    steady = _STEADY * weight.sum()
+    pair = (signed @ shared) / (weight @ shared + steady)
+    return np.where(shared, pair[:, None], signed.sum(axis=0) / (weight.sum(axis=0) + steady))
 
 
 def train_jointboost(
@@ -89,18 +94,21 @@ def train_jointboost(
         first = random.integers(max(1, len(rows) - ROUND_ROWS + 1))
         drawn = slice(first, first + ROUND_ROWS)
         features = random.permutation(len(bins))[:ROUND_FEATURES]
-        stump, _, responses = best_shared_stump(*_side_sums(bins[features, drawn], signed[drawn]))
+        stump, shared = best_shared_stump(*_side_sums(bins[features, drawn], signed[drawn]))
         feature, last_below = features[stump // BINS], stump % BINS
-        responses *= SHRINKAGE
+        above = bins[feature] > last_below
+        # From all the rows: the draw that chose the stump would overrate it.
+        sides = np.stack([~above, above]).astype(np.float32)
+        responses = SHRINKAGE * stump_responses(sides @ np.abs(signed), sides @ signed, shared)
         factors = np.exp(-targets * responses[:, None]).reshape(-1, class_count).astype(np.float32)
-        signed *= factors.take((bins[feature] > last_below) * class_count + labels, axis=0)
+        signed *= factors.take(above * class_count + labels, axis=0)
         if len(found) % 64 == 0:  # on easy data the weights would otherwise shrink to nothing
             signed = np.copysign(np.maximum(np.abs(signed) / np.abs(signed).mean(), 1e-12), signed)
         found.append((feature, (last_below + 1) * _BIN_WIDTH - 128.5, responses))
 
     features, thresholds, responses = (np.array(column) for column in zip(*found, strict=True))
-    below, above = responses.astype(np.float32).swapaxes(0, 1)
-    return Stumps(features, thresholds.astype(np.float32), below, above - below)
+    under, over = responses.astype(np.float32).swapaxes(0, 1)
+    return Stumps(features, thresholds.astype(np.float32), under, over - under)
 
 
 def _side_sums(bins: Array, signed: Array) -> tuple[Array, Array]:

@@ -32,7 +32,7 @@ _SURROUND = ("surround16", "surround32", "surround64", "surround128")
 POTTS_STRENGTH = 0.5
 _MOST_DIRECTIONS = 420  # 15 for each pair of 8 groups
 _MOST_PAIR_DIRECTIONS = 150
-_PAIR_EFFORT = Effort(hidden=(64,), steps=2000, rounds=500, rows=150_000)
+_PAIR_EFFORT = Effort(hidden=(64,), steps=2000, rounds=700, rows=150_000)
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ DESIGNS = {
     "paper": Design(
         Recipe("paper", "watershed", ("hsv", "position", *_SIFT)),
         "jointboost",
-        unary=Effort(hidden=(128,), steps=3000, rounds=1500, rows=300_000),
-        views=2,
+        unary=Effort(hidden=(128,), steps=3000, rounds=4000, rows=400_000),
+        views=4,
         follows_paper=True,
         balance=0,
         rarity=0,
@@ -198,7 +198,7 @@ class _Run:
 
     def _samples(self, observer: Observer, effort: Effort, pairs: int) -> tuple[Samples, Samples]:
         # Boosting goes over every row in every round, so it can afford fewer.
-        rows = effort.rows if self.design.classifier == "mlp" else min(effort.rows, 300_000)
+        rows = effort.rows if self.design.classifier == "mlp" else min(effort.rows, 400_000)
         return draw_samples(
             self.dataset,
             observer,

@@ -9,11 +9,12 @@ from pathlib import Path
 from labelsearch.arrays import Array
 from labelsearch.errors import DatasetError
 from labelsearch.images import SUFFIXES
+from labelsearch.naming import NameIndex, files_below, name_below, without_image_suffix
 from labelsearch.parsing.data import layout
 from labelsearch.parsing.data.class_list import ClassList, read_class_list
 from labelsearch.parsing.data.dataset import Dataset
 from labelsearch.parsing.data.groups import grouped, merged, read_groups
-from labelsearch.parsing.data.layout import NameIndex, child, files_below, name_below
+from labelsearch.parsing.data.layout import child
 from labelsearch.parsing.data.masks import MASK_SUFFIXES, read_mask, read_mat
 from labelsearch.parsing.data.polygons import labelme_names, read_coco
 from labelsearch.paths import PathLike
@@ -54,10 +55,7 @@ def load_dataset(
         raise DatasetError(f"{root} is a file; name the data set's folder")
     images, found, named_classes = _find_files(root, Path(labels) if labels else None)
     class_file = Path(classes) if classes else find_class_file(root, found[0].path.parent)
-    class_list = (
-        read_class_list(class_file) if class_file else _implied_classes(found, named_classes)
-    )
-    class_list = class_list.with_void([*_usual_void(class_list, found[0].path), *void])
+    class_list = class_list_for(class_file, found, named_classes).with_void(void)
     group_of = read_groups(groups, class_list.classes()) if groups else None
 
     problems: list[str] = []
@@ -153,8 +151,15 @@ def _coco_labels(paths: Sequence[Path]) -> tuple[list[Labels], list[str]]:
             "choose the COCO file with --labels"
         )
     images, class_names = read_coco(paths[0]) if paths else ([], [])
-    stem = layout.without_image_suffix
+    stem = without_image_suffix
     return [Labels(stem(one.file_name), one.path, one.mask) for one in images], class_names
+
+
+def class_list_for(
+    class_file: Path | None, found: Sequence[Labels], coco_names: Sequence[str] = ()
+) -> ClassList:
+    class_list = read_class_list(class_file) if class_file else _implied_classes(found, coco_names)
+    return class_list.with_void(_usual_void(class_list, found[0].path))
 
 
 def _implied_classes(found: Sequence[Labels], coco_names: Sequence[str]) -> ClassList:
@@ -201,7 +206,7 @@ def _chosen(
     chosen: set[tuple[str, Path]] = set()
     for name in listed:
         tidy = re.sub(r"^(\./)+", "", name.replace("\\", "/"))
-        matches = index.find(tidy) or index.find(layout.without_image_suffix(tidy))
+        matches = index.find(tidy) or index.find(without_image_suffix(tidy))
         if len(matches) == 1:
             chosen.add(matches[0])
         elif matches:

@@ -65,5 +65,5 @@ def _resumed(checkpoint: PathLike | None, header: bytes, row_bytes: int) -> IO[b
 def _parse_alone(parser: KnnParser, numbered: tuple[int, Example]) -> bytes:
     number, example = numbered
     without = number if len(parser.gallery) > 1 else None
-    regions, votes = parser.votes(Frame(example.image), without)
+    regions, votes = parser.votes(Frame(example.image), without=without)
     return packed_semantic(parser.unsmoothed(regions, votes))

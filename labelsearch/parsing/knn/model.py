@@ -46,8 +46,10 @@ class KnnSettings:
     rank_decay: float = 1.2  # how much less an image's votes count for being retrieved later
 
 
-def measure(frame: Frame, recipe: Recipe) -> tuple[Regions, list[Array]]:
-    regions = superpixels(frame, recipe.superpixels)
+def measure(
+    frame: Frame, recipe: Recipe, regions: Regions | None = None
+) -> tuple[Regions, list[Array]]:
+    regions = regions or superpixels(frame, recipe.superpixels)
     return regions, [CHANNELS[name](frame, regions) for name in recipe.channels]
 
 
@@ -85,6 +87,9 @@ class KnnParser(Parser):
 
     def scene(self, frame: Frame) -> Scene:
         regions, votes = self.votes(frame)
+        # Not in the paper: the mirror image retrieves other images, and so gives a second opinion.
+        _, mirrored = self.votes(Frame(frame.rgb[:, ::-1]), Regions(regions.ids[:, ::-1]))
+        votes = (votes + mirrored) / 2
         frequencies = self.gallery.frequencies(len(self.classes))
         likelihoods = label_likelihoods(votes, frequencies, self.settings.rarity)
         kept = plausible_labels(likelihoods)
@@ -92,15 +97,17 @@ class KnnParser(Parser):
         energy = smoothing_energy(
             frame, regions, costs, self.settings.strength, self.settings.potts
         )
-        labels = graph_cut(energy) if self.solver == "graphcut" else max_sum(energy, iterations=10)
+        labels = graph_cut(energy) if self.solver == "graphcut" else max_sum(energy)
         return Scene(regions, kept[labels].astype(np.uint8), votes, self.classes)
 
-    def votes(self, frame: Frame, without: int | None = None) -> tuple[Regions, Array]:
+    def votes(
+        self, frame: Frame, regions: Regions | None = None, without: int | None = None
+    ) -> tuple[Regions, Array]:
         """The regions, and their neighbours' votes.
 
         ``without`` is an image of the gallery to leave out.
         """
-        regions, channels = measure(frame, self.recipe)
+        regions, channels = measure(frame, self.recipe, regions)
         queries = embed(self.maps, channels)
         allowed = np.flatnonzero(np.arange(len(self.gallery)) != without)
         looks = packed_appearance(frame, self.codebook)

@@ -1,0 +1,73 @@
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from labelsearch.cli.console import progress, show
+from labelsearch.cli.options import (
+    PATH,
+    catalog_option,
+    file_option,
+    format_option,
+    ranking_options,
+)
+from labelsearch.errors import UsageError
+
+
+@click.command()
+@ranking_options
+def _configuration(**options: Any) -> None:
+    """Never run: it only parses the text of a --config."""
+
+
+def _options(text: str) -> dict[str, Any]:
+    try:
+        return _configuration.make_context("--config", shlex.split(text)).params
+    except ValueError as error:
+        raise UsageError(f"--config {text!r}: {error}") from None
+
+
+@click.command()
+@catalog_option
+@click.option(
+    "--config",
+    "configs",
+    multiple=True,
+    metavar="OPTIONS",
+    help="Options of query, in quotes; repeat to compare. [default: '' and '--rerank semantic']",
+)
+@file_option("--run", "runs", multiple=True, help="A TREC run to measure; repeat to compare.")
+@click.option("--queries", type=PATH, metavar="DIR", help="Query images. [default: the catalog's]")
+@file_option("--qrels", help="TREC judgements. [default: same folder name means relevant]")
+@click.option("--masks", type=PATH, metavar="DIR", help="True label maps, for layout@k.")
+@click.option("-k", type=click.IntRange(1, 10_000), default=10, metavar="N", help="[default: 10]")
+@click.option(
+    "--max-queries",
+    type=click.IntRange(min=1),
+    default=1000,
+    metavar="N",
+    help="Without qrels. [default: 1000]",
+)
+@format_option("table", "json")
+def search(
+    catalog_path: Path | None,
+    configs: tuple[str, ...],
+    runs: tuple[Path, ...],
+    form: str,
+    **truth: Any,
+) -> None:
+    """mAP, P@k, nDCG@k, MRR and layout@k, for several configurations in one table."""
+    from labelsearch.catalog import Catalog
+    from labelsearch.comparison import evaluate_search
+    from labelsearch.reports.formats import table
+
+    texts = configs or (() if runs else ("", "--rerank semantic"))
+    configurations: dict[str, Any] = {text or "default": _options(text) for text in texts}
+    configurations |= {str(run): run for run in runs}
+    with Catalog(catalog_path) as catalog:
+        scores = evaluate_search(configurations, catalog, progress=progress, **truth)
+    rows = [[name, *(f"{value:.4f}" for value in own.values())] for name, own in scores.items()]
+    headers = ["ranking", *next(iter(scores.values()))]
+    show([json.dumps(scores) if form == "json" else table(rows, headers)])

@@ -1,0 +1,1 @@
+"""Other engines' result lists, and fetching their images."""

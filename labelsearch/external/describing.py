@@ -1,0 +1,150 @@
+"""Describing a list's images as they arrive, each content once."""
+
+import hashlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from labelsearch.errors import ImageError, UsageError
+from labelsearch.external.arrivals import arrivals
+from labelsearch.external.entries import Entry, Location, Url, label_of
+from labelsearch.extractor import Extractor
+from labelsearch.images import ImageSource, upright_size
+from labelsearch.stamps import file_digest
+from labelsearch.thumbnails import thumbnail
+from labelsearch.workers import Pool, worker_count
+
+REMEMBERED_IMAGES = 5000
+MAX_REMOTE_PIXELS = 64_000_000
+_INLINE_BELOW = 40
+
+
+@dataclass(frozen=True)
+class Described:
+    number: int
+    """The entry's place in its list."""
+    source: ImageSource | None = None
+    is_remote: bool = False
+    wants_preview: bool = False
+    digest: bytes | None = None
+    packed: Mapping[str, bytes] = field(default_factory=dict)
+    preview: bytes | None = None
+    error: ImageError | None = None
+    label: str | None = None
+
+
+Lookup = Callable[[Path], Mapping[str, bytes] | None]
+
+
+class Describer:
+    """Keeps its workers, and the descriptors of the images that it saw last."""
+
+    def __init__(
+        self,
+        extractor: Extractor,
+        names: Sequence[str],
+        workers: int | None,
+        allow_private_hosts: bool,
+    ) -> None:
+        self._work = partial(_describe, extractor, names)
+        self._pool = Pool(self._work, worker_count(workers))
+        self._allow_private_hosts = allow_private_hosts
+        self._remembered: LRUCache[bytes, Mapping[str, bytes]] = LRUCache(REMEMBERED_IMAGES)
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def __call__(
+        self, entries: Sequence[Entry], lookup: Lookup, previews: bool
+    ) -> Iterator[Described]:
+        """One for each entry, in any order. Where an image fails, its thumbnail is tried."""
+        failures: dict[int, Described] = {}
+        untried = {number: entry.locations for number, entry in enumerate(entries)}
+        while untried:
+            current = {number: locations[0] for number, locations in untried.items()}
+            remaining = {number: locations[1:] for number, locations in untried.items()}
+            untried = {}
+            for result in self._round(current, lookup, previews):
+                if result.error is None:
+                    yield result
+                    continue
+                failures.setdefault(result.number, result)
+                if remaining[result.number]:
+                    untried[result.number] = remaining[result.number]
+                else:
+                    yield failures[result.number]
+
+    def _round(
+        self, locations: Mapping[int, Location], lookup: Lookup, previews: bool
+    ) -> Iterator[Described]:
+        def job(number: int, source: ImageSource | ImageError) -> Described:
+            location = locations[number]
+            started = Described(
+                number, None, isinstance(location, Url), previews, label=label_of(location)
+            )
+            if isinstance(source, ImageError):
+                return replace(started, error=source)
+            try:
+                digest, packed = self._recalled(source, lookup)
+            except ImageError as error:
+                return replace(started, error=error)
+            needed = source if previews or not packed else None
+            return replace(started, source=needed, digest=digest, packed=packed)
+
+        with tempfile.TemporaryDirectory(
+            prefix="labelsearch-", ignore_cleanup_errors=True
+        ) as folder:
+            jobs = (
+                job(*arrival)
+                for arrival in arrivals(locations, Path(folder), self._allow_private_hosts)
+            )
+            few = len(locations) < _INLINE_BELOW
+            for result in self._pool.map(
+                jobs, len(locations), _killed, lambda j: few or j.source is None
+            ):
+                if result.digest and not result.error:
+                    with self._lock:
+                        self._remembered[result.digest] = result.packed
+                yield result
+
+    def _recalled(
+        self, source: ImageSource, lookup: Lookup
+    ) -> tuple[bytes | None, Mapping[str, bytes]]:
+        if isinstance(source, bytes):
+            digest = hashlib.sha256(source).digest()
+        elif isinstance(source, str | os.PathLike):
+            if stored := lookup(Path(source)):
+                return None, stored
+            digest = file_digest(source)
+        else:
+            return None, {}
+        with self._lock:
+            return digest, self._remembered.get(digest, {})
+
+
+def _killed(job: Described) -> Described:
+    return replace(job, source=None, error=ImageError("", "its decoder crashed", in_bytes=False))
+
+
+def _describe(extractor: Extractor, names: Sequence[str], job: Described) -> Described:
+    source, job = job.source, replace(job, source=None)
+    if source is None:
+        return job
+    try:
+        if job.is_remote and (size := upright_size(source))[0] * size[1] > MAX_REMOTE_PIXELS:
+            raise ImageError(
+                "", f"larger than the limit of {MAX_REMOTE_PIXELS // 10**6} megapixels"
+            )
+        job = replace(job, packed=job.packed or extractor.describe(source, names))
+        return replace(job, preview=thumbnail(source)) if job.wants_preview else job
+    except ImageError as error:
+        return job if job.packed else replace(job, error=error)
+    except UsageError as error:  # an array of the wrong shape
+        return replace(job, error=ImageError("", str(error)))

@@ -1,0 +1,170 @@
+"""Downloading the images that an untrusted list names, in bounded time and space."""
+
+import asyncio
+import errno
+import socket
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from labelsearch.errors import ImageError
+from labelsearch.external.addresses import is_public
+from labelsearch.external.cache import MAX_BYTES, DownloadCache, lifetime
+
+AT_ONCE = 32
+PER_HOST = 8
+SILENCE_SECONDS = 10.0
+DOWNLOAD_SECONDS = 30.0
+MAX_IMAGE_BYTES = 50 << 20
+MAX_LIST_BYTES = 8 << 30
+MAX_REDIRECTS = 5
+ATTEMPTS = 3
+LONGEST_WAIT = 10.0
+STRIKES = 16  # failures in a row, of the slow kinds, after which a host is given up on
+LIST_SECONDS = 120.0
+ENTRY_SECONDS = 0.25  # added to the list's for each of its entries
+
+_RETRIED = (408, 429, 500, 502, 503, 504)
+_REFUSAL = "refused: a private address; pass --allow-private-hosts to fetch from it"
+
+
+class _Failure(Exception):
+    def __init__(self, cause: str, wait: float | None = None, costly: bool = False) -> None:
+        self.cause, self.wait, self.costly = cause, wait, costly
+
+
+@dataclass
+class _Host:
+    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(PER_HOST))
+    strikes: int = 0
+    last_cause: str = ""
+    quiet_until: float = 0
+
+
+def _public_socket(address: tuple[Any, ...]) -> socket.socket:
+    """Every connection is made through here, so no name, redirect or second look-up gets by."""
+    family, kind, protocol, _, (host, *_) = address
+    if not is_public(host):
+        raise OSError(errno.EACCES, _REFUSAL)
+    return socket.socket(family, kind, protocol)
+
+
+def retry_after(header: str | None) -> float | None:
+    """Seconds to wait, from a number or a date."""
+    try:
+        text = (header or "").strip()
+        return (
+            int(text) if text.isdigit() else parsedate_to_datetime(text).timestamp() - time.time()
+        )
+    except (ValueError, OverflowError):
+        return None
+
+
+class Downloader:
+    """For one list. Bodies go straight to files, so memory does not grow with them."""
+
+    def __init__(self, entries: int, allow_private_hosts: bool) -> None:
+        self._deadline = time.monotonic() + LIST_SECONDS + ENTRY_SECONDS * entries
+        self._hosts: Mapping[str, _Host] = defaultdict(_Host)
+        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._stored_bytes = 0
+        self._cache = DownloadCache(allow_private_hosts)
+        factory = None if allow_private_hosts else _public_socket
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=factory),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(
+                DOWNLOAD_SECONDS, sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS
+            ),
+            headers={
+                "User-Agent": "labelsearch",
+                "Accept": "image/*",
+                "Accept-Encoding": "identity",
+            },
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._session.close()
+        self._cache.trim()
+
+    async def download(self, url: str, target: Path) -> Path | ImageError:
+        if self._cache.copy_out(url, target):
+            return target
+        try:
+            async with asyncio.timeout(self._deadline - time.monotonic()):
+                await self._with_retries(url, target, self._hosts[urlsplit(url).netloc.lower()])
+            return target
+        except _Failure as failure:
+            cause = failure.cause
+        except TimeoutError:
+            cause = "the time for the whole list ran out"
+        except ValueError:
+            cause = "not a valid URL"
+        target.unlink(missing_ok=True)
+        return ImageError(url, cause, in_bytes=False)
+
+    async def _with_retries(self, url: str, target: Path, host: _Host) -> None:
+        async with host.slots:
+            for attempt in range(1, ATTEMPTS + 1):
+                if host.strikes >= STRIKES:
+                    raise _Failure(f"not tried, since its server keeps failing ({host.last_cause})")
+                await asyncio.sleep(host.quiet_until - time.monotonic())
+                try:
+                    async with self._slots:
+                        await self._attempt(url, target)
+                    host.strikes = 0
+                    return
+                except _Failure as failure:
+                    if failure.wait is None or failure.wait > LONGEST_WAIT or attempt == ATTEMPTS:
+                        if failure.costly or failure.wait is not None:
+                            host.strikes, host.last_cause = host.strikes + 1, failure.cause
+                        raise
+                    host.quiet_until = max(host.quiet_until, time.monotonic() + failure.wait)
+                    await asyncio.sleep(0.1 * attempt**2)
+
+    async def _attempt(self, url: str, target: Path) -> None:
+        try:
+            async with self._session.get(url, max_redirects=MAX_REDIRECTS + 1) as response:
+                await self._save(response, target)
+        except TimeoutError:
+            raise _Failure("timed out", costly=True) from None
+        except aiohttp.TooManyRedirects:
+            raise _Failure("too many redirects") from None
+        except aiohttp.RedirectClientError:
+            raise _Failure("refused: redirected to something other than http or https") from None
+        except aiohttp.InvalidURL:
+            raise _Failure("not a valid URL") from None
+        except aiohttp.ClientConnectorError as error:
+            refused = _REFUSAL in str(error.os_error)
+            raise _Failure(_REFUSAL if refused else f"cannot connect ({error.os_error})") from None
+        except aiohttp.ClientError as error:
+            raise _Failure(f"the connection failed ({type(error).__name__})", wait=0) from None
+        self._stored_bytes += target.stat().st_size
+        if self._stored_bytes <= MAX_BYTES:
+            self._cache.keep(url, target, lifetime(response.headers.get("Cache-Control", "")))
+
+    async def _save(self, response: aiohttp.ClientResponse, target: Path) -> None:
+        if response.status != 200:
+            wait = retry_after(response.headers.get("Retry-After")) or 0
+            raise _Failure(f"HTTP {response.status}", wait if response.status in _RETRIED else None)
+        if self._stored_bytes > MAX_LIST_BYTES:
+            raise _Failure(f"the list's images exceed the limit of {MAX_LIST_BYTES >> 30} GB")
+        too_large = f"larger than the limit of {MAX_IMAGE_BYTES >> 20} MB"
+        if (response.content_length or 0) > MAX_IMAGE_BYTES:
+            raise _Failure(too_large)
+        with target.open("wb") as file:
+            async for piece in response.content.iter_chunked(1 << 16):
+                if not file.tell() and piece.lstrip().startswith(b"<"):
+                    raise _Failure("a web page (HTML), not an image")
+                if file.write(piece) and file.tell() > MAX_IMAGE_BYTES:
+                    raise _Failure(too_large, costly=True)

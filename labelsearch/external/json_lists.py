@@ -1,0 +1,161 @@
+"""Result lists in JSON and JSON Lines."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError, JMESPathTypeError
+
+from labelsearch.errors import LabelsearchError, UsageError
+from labelsearch.external.engines import ENGINES, FAILURE, Engine
+from labelsearch.external.entries import Entry, ResultList, image_field, locate
+
+MAX_NESTING = 200
+
+
+def _compiled(expression: str, option: str) -> Callable[[Any], Any]:
+    def explained(error: Exception) -> UsageError:
+        return UsageError(
+            f"{option} {expression!r} is not valid JMESPath: {str(error).splitlines()[0]}"
+        )
+
+    def search(value: Any) -> Any:
+        try:
+            return parsed.search(value)
+        except JMESPathTypeError:
+            return None
+        except (JMESPathError, TypeError) as error:
+            raise explained(error) from None
+
+    try:
+        parsed = jmespath.compile(expression)
+    except (JMESPathError, RecursionError) as error:
+        raise explained(error) from None
+    return search
+
+
+def json_list(
+    document: Any, name: str, root: Path, items: str | None, image: str | None
+) -> ResultList:
+    containers = list(_lists_in(document, name))
+    engine = next((e for e in ENGINES if _compiled(e.sign, e.name)(document)), None)
+    if items is None and engine is None and _is_one_record(document):
+        return json_lines([document], [json.dumps(document)], name, root, image)
+    records = _records(document, name, items, engine)
+    slots = _slots(records, containers)
+
+    def rewritten(order: Sequence[int]) -> list[str]:
+        if slots is None:
+            raise UsageError("--format same needs --items to select entries, not to build new ones")
+        for (container, place), record in zip(slots, [records[i] for i in order], strict=True):
+            container[place] = record
+        return [json.dumps(document)]
+
+    own_fields = engine if items in (None, engine and engine.items) else None
+    on_the_web = engine is not None and engine.on_the_web
+    return ResultList(
+        _entries(records, name, None if on_the_web else root, image, own_fields), rewritten
+    )
+
+
+def json_lines(
+    records: list[Any], lines: Sequence[str], name: str, root: Path, image: str | None
+) -> ResultList:
+    list(_lists_in(records, name))
+    return ResultList(
+        _entries(records, name, root, image, None), lambda order: [lines[i] for i in order]
+    )
+
+
+def _is_one_record(document: Any) -> bool:
+    """A JSON Lines file of one line."""
+    if isinstance(document, dict):
+        return isinstance(document.get(image_field(list(document)) or ""), str) and not any(
+            isinstance(value, list) and value and isinstance(value[0], dict)
+            for value in document.values()
+        )
+    return isinstance(document, str)
+
+
+def _records(document: Any, name: str, items: str | None, engine: Engine | None) -> list[Any]:
+    if items is not None:
+        found = _compiled(items, "--items")(document)
+        if not isinstance(found, list):
+            raise LabelsearchError(f"--items {items!r} finds no list in {name}")
+        return list(found)
+    if engine:
+        found = jmespath.search(engine.items, document)
+        return list(found) if isinstance(found, list) else []
+    if failure := jmespath.search(FAILURE, document):
+        raise LabelsearchError(f"{name} is an error response: {str(failure)[:200]}")
+    values = document.values() if isinstance(document, dict) else [document]
+    lists = [value for value in values if isinstance(value, list)]
+    filled = [one for one in lists if one]
+    if not lists or len(filled) > 1:
+        raise LabelsearchError(
+            f"cannot tell where the results are in {name}; name them with --items"
+        )
+    return list(filled[0]) if filled else []
+
+
+def _entries(
+    records: list[Any], name: str, root: Path | None, image: str | None, engine: Engine | None
+) -> list[Entry]:
+    known = engine.images if engine and image is None else ()
+    finders = [_compiled(expression, "an engine's") for expression in known] or [_finder(image)]
+    references = [[found for find in finders if (found := find(r))] or [None] for r in records]
+    if records and not known and not any(isinstance(own[0], str) for own in references):
+        fields = (
+            ", ".join(_own_fields(records[0]))[:200] if isinstance(records[0], dict) else "none"
+        )
+        raise LabelsearchError(f"no entry of {name} names an image; use --image. Fields: {fields}")
+    return [
+        Entry(record, [locate(reference, root) for reference in own])
+        for record, own in zip(records, references, strict=True)
+    ]
+
+
+def _finder(image: str | None) -> Callable[[Any], Any]:
+    """In an Elasticsearch hit, a bare field name means one of _source."""
+    if image is None:
+        return _usual_reference
+    find = _compiled(image, "--image")
+    return lambda record: find(record) or (isinstance(record, dict) and find(_own_fields(record)))
+
+
+def _own_fields(record: dict[str, Any]) -> dict[str, Any]:
+    return record["_source"] if isinstance(record.get("_source"), dict) else record
+
+
+def _usual_reference(record: Any) -> Any:
+    if not isinstance(record, dict):
+        return record
+    texts = {
+        key: value for key, value in _own_fields(record).items() if isinstance(value, str) and value
+    }
+    return texts.get(image_field(list(texts)) or "")
+
+
+def _lists_in(value: Any, name: str, depth: int = 0) -> Iterator[list[Any]]:
+    if depth > MAX_NESTING:
+        raise LabelsearchError(f"{name} is nested deeper than the limit of {MAX_NESTING} levels")
+    if isinstance(value, list):
+        yield value
+    for child in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
+        if isinstance(child, dict | list):
+            yield from _lists_in(child, name, depth + 1)
+
+
+def _slots(records: list[Any], containers: list[list[Any]]) -> list[tuple[list[Any], int]] | None:
+    """Where in the document each record stands, so that all else can stay as it is."""
+    identities = list(map(id, records))
+    for container in containers:
+        if len(container) == len(records) and list(map(id, container)) == identities:
+            return [(container, place) for place in range(len(records))]
+    wanted = set(identities)
+    found = [(c, place) for c in containers for place, item in enumerate(c) if id(item) in wanted]
+    return found if len(found) == len(records) else None

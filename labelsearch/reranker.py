@@ -1,0 +1,201 @@
+"""Reranker: the public way to reorder another engine's results."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.catalog import Catalog, Names
+from labelsearch.classes import Classes
+from labelsearch.descriptors import APPEARANCE, DESCRIPTORS, descriptor_names, is_layout
+from labelsearch.descriptors.label_map import LABEL_MAP, unpack_confidence, unpack_labels
+from labelsearch.errors import ImageError, UsageError, check_choice
+from labelsearch.external.describing import Described, Describer, Lookup
+from labelsearch.external.entries import MAX_ENTRIES, Entry, as_location, image_field, label_of
+from labelsearch.external.scoring import reranking_scores
+from labelsearch.extractor import Extractor
+from labelsearch.parsing.parser import Parser, load_parser
+from labelsearch.paths import PathLike
+from labelsearch.progress import Progress, silent
+from labelsearch.ranking import EVEN_WEIGHT, Ranking, check_weight
+from labelsearch.search.queries import path_of, stored_vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Reranked:
+    item: Any
+    """The very object that was passed in."""
+    rank: int
+    old_rank: int
+    source: str | None
+    """The path or URL of the image that was used."""
+    score: float | None = None
+    distances: Mapping[str, float] = field(default_factory=dict)
+    error: str | None = None
+    """Why its image could not be had. Such entries come last, in their old order."""
+    preview: bytes | None = field(default=None, repr=False)
+    labels: Array | None = field(default=None, repr=False)
+
+    @property
+    def distance(self) -> float | None:
+        """The root mean square of ``distances``."""
+        squares = [value**2 for value in self.distances.values()]
+        return float(np.mean(squares) ** 0.5) if squares else None
+
+
+class Reranker:
+    """Reorders lists by their images' distances from a query. It stays warm between lists.
+
+    ``by`` names the descriptors. A ``catalog`` saves describing the images that it holds, and
+    lends its parser unless ``parser`` is given.
+    """
+
+    def __init__(
+        self,
+        by: Names = "semantic",
+        *,
+        parser: Parser | PathLike | None = None,
+        catalog: Catalog | PathLike | None = None,
+        allow_private_hosts: bool = False,
+        workers: int | None = None,
+    ) -> None:
+        self.by = tuple(check_choice("descriptor", n, DESCRIPTORS) for n in descriptor_names(by))
+        if not self.by:
+            raise UsageError("name at least one descriptor to re-rank by")
+        self._owned = ExitStack()
+        if isinstance(catalog, str | os.PathLike):
+            catalog = self._owned.enter_context(Catalog(catalog))
+        self._catalog = catalog
+        self._extractor = self._models(parser)
+        self._by_layout = any(map(is_layout, self.by))
+        self._measured = tuple(dict.fromkeys([*self.by, *(APPEARANCE if self._by_layout else ())]))
+        names = [*self._measured, *([LABEL_MAP.name] if self._by_layout else [])]
+        self._fingerprints = self._extractor.fingerprints(names)
+        self._describe = Describer(self._extractor, names, workers, allow_private_hosts)
+        self._owned.callback(self._describe.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._owned.close()
+
+    @property
+    def classes(self) -> Classes:
+        parser: Parser = self._extractor.model("labels")
+        return parser.classes
+
+    def rerank(
+        self,
+        query: Any,
+        items: Iterable[Any],
+        *,
+        image: str | Callable[[Any], Any] | None = None,
+        rerank_weight: float | None = None,
+        previews: bool = False,
+        progress: Progress = silent,
+    ) -> list[Reranked]:
+        """Every item once, best first. ``items`` are in the engine's order.
+
+        The query and each item is a path, a URL, encoded bytes, an array or a Pillow image. Items
+        may also be records of your own, with ``image`` the key, attribute or function that gives
+        each one's image. The weight runs from 0 (the engine's order) to 1 (the descriptors alone).
+        With ``previews``, each result carries a JPEG thumbnail and its label map.
+        """
+        check_weight(rerank_weight)
+        if isinstance(items, str | bytes | os.PathLike):
+            raise UsageError("items is a list of images or records, not one image")
+        entries = [item if isinstance(item, Entry) else _entry(item, image) for item in items]
+        if len(entries) > MAX_ENTRIES:
+            raise UsageError(f"a list may have at most {MAX_ENTRIES:,} entries")
+        own = self._described_query(query)
+        vectors = {n: DESCRIPTORS[n].encoding.unpack([own.packed[n]]) for n in self._measured}
+        squared = {name: np.zeros(len(entries)) for name in self._measured}
+        facts: list[dict[str, Any]] = [{} for _ in entries]
+        with self._lookup() as lookup:
+            results = self._describe(entries, lookup, previews)
+            for result in progress(results, desc="Describing", total=len(entries)):
+                facts[result.number] = _facts(result, previews)
+                for name in () if result.error else self._measured:
+                    theirs = DESCRIPTORS[name].encoding.unpack([result.packed[name]])
+                    squared[name][result.number] = theirs.squared_distances(vectors[name])[0]
+
+        readable = np.flatnonzero([not fact["error"] for fact in facts])
+        ranking = self._ranking(readable, squared, own, rerank_weight)
+        for number, score in zip(ranking.ids.tolist(), ranking.scores.tolist(), strict=True):
+            distances = {name: float(squared[name][number]) ** 0.5 for name in self.by}
+            facts[number] |= {"score": score, "distances": distances}
+        order = [*ranking.ids.tolist(), *(n for n, fact in enumerate(facts) if fact["error"])]
+        return [
+            Reranked(entries[n].fields, rank, n + 1, **facts[n]) for rank, n in enumerate(order, 1)
+        ]
+
+    @staticmethod
+    def unchanged(entries: Sequence[Entry], error: str) -> list[Reranked]:
+        """A list that could not be re-ranked, in the form of one that was."""
+        return [
+            Reranked(entry.fields, rank, rank, label_of(entry.locations[0]), error=error)
+            for rank, entry in enumerate(entries, 1)
+        ]
+
+    def _described_query(self, query: Any) -> Described:
+        with self._lookup() as lookup:
+            (own,) = self._describe([_entry(query, None)], lookup, False)
+        if own.error:
+            raise ImageError(own.label or "the query", own.error.cause)
+        return own
+
+    def _ranking(
+        self, readable: Array, squared: Mapping[str, Array], own: Described, weight: float | None
+    ) -> Ranking:
+        if not len(readable):
+            return Ranking(readable, np.empty(0))
+        confidence = unpack_confidence(own.packed[LABEL_MAP.name]) if self._by_layout else 0
+        weight = EVEN_WEIGHT if weight is None and not self._by_layout else weight
+        known = {name: values[readable] for name, values in squared.items()}
+        return Ranking.of(readable, reranking_scores(known, self.by, weight, confidence))
+
+    def _models(self, parser: Parser | PathLike | None) -> Extractor:
+        if self._catalog:
+            with self._catalog.snapshot() as snapshot:
+                extractor = self._catalog.extractor(snapshot)
+        else:
+            extractor = Extractor.bundled()
+        if isinstance(parser, str | os.PathLike):
+            parser = load_parser(parser)
+        return extractor.with_parser(parser) if parser else extractor
+
+    @contextmanager
+    def _lookup(self) -> Iterator[Lookup]:
+        if self._catalog is None:
+            yield lambda path: None
+            return
+        with self._catalog.snapshot() as snapshot:
+            yield lambda path: stored_vectors(snapshot, path_of(path) or path, self._fingerprints)
+
+
+def _facts(result: Described, previews: bool) -> dict[str, Any]:
+    labels = result.packed.get(LABEL_MAP.name) if previews else None
+    return {
+        "source": result.label,
+        "error": result.error.cause if result.error else None,
+        "preview": result.preview,
+        "labels": unpack_labels(labels) if labels else None,
+    }
+
+
+def _entry(item: Any, image: str | Callable[[Any], Any] | None) -> Entry:
+    if callable(image):
+        reference = image(item)
+    elif isinstance(item, Mapping):
+        reference = item.get(image or image_field([key for key in item if isinstance(key, str)]))
+    else:
+        reference = getattr(item, image, None) if image else item
+    return Entry(item, [as_location(reference)])
