@@ -11,7 +11,9 @@ from labelsearch.cli.evaluate import evaluate
 from labelsearch.cli.export import export
 from labelsearch.cli.index import index
 from labelsearch.cli.info import info
+from labelsearch.cli.move import move
 from labelsearch.cli.parse import parse
+from labelsearch.cli.prune import prune
 from labelsearch.cli.query import query
 from labelsearch.cli.rerank import rerank
 from labelsearch.cli.train import train
@@ -45,7 +47,20 @@ def _message(error: Exception) -> str:
 
 @click.group(
     cls=_Commands,
-    commands=[index, query, rerank, info, export, clusters, parse, train, evaluate, codebook],
+    commands=[
+        index,
+        query,
+        rerank,
+        info,
+        prune,
+        move,
+        export,
+        clusters,
+        parse,
+        train,
+        evaluate,
+        codebook,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="labelsearch")

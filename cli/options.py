@@ -91,7 +91,10 @@ inference_options = together(
     ),
 )
 parser_options = together(
-    file_option("--parser", help="A model from 'labelsearch train'. [default: the bundled one]"),
+    file_option(
+        "--parser",
+        help="A trained model, or 'bundled'. [default: the catalog's, else bundled]",
+    ),
     inference_options,
 )
 dataset_options = together(

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy import Connection, bindparam, delete, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from labelsearch.db.lists import LISTED_IDS, listed
-from labelsearch.db.tables import contents, files, vectors
+from labelsearch.db.tables import contents, descriptors, files, vectors
 
 _IS_LIVE = exists().where(files.c.content_id == contents.c.id)
 _VECTORS = select(vectors.c.content_id, vectors.c.data).where(
@@ -68,3 +68,25 @@ def lacking(connection: Connection, descriptor_id: int) -> Sequence[int]:
         vectors.c.content_id == contents.c.id, vectors.c.descriptor_id == descriptor_id
     )
     return connection.scalars(select(contents.c.id).where(~has_it, _IS_LIVE)).all()
+
+
+def without_files(connection: Connection) -> dict[int, bytes]:
+    return {row.id: row.digest for row in connection.execute(select(contents).where(~_IS_LIVE))}
+
+
+def discard(connection: Connection, ids: Collection[int]) -> None:
+    connection.execute(delete(vectors).where(vectors.c.content_id.in_(LISTED_IDS)), listed(ids))
+    connection.execute(delete(contents).where(contents.c.id.in_(LISTED_IDS)), listed(ids))
+
+
+_REPLACED = vectors.c.descriptor_id.in_(select(descriptors.c.id).where(~descriptors.c.active))
+
+
+def count_replaced(connection: Connection) -> int:
+    """Vectors of descriptors that others have taken the place of."""
+    return connection.execute(select(func.count()).where(_REPLACED)).scalar_one()
+
+
+def discard_replaced(connection: Connection) -> None:
+    connection.execute(delete(vectors).where(_REPLACED))
+    connection.execute(delete(descriptors).where(~descriptors.c.active))

@@ -89,3 +89,13 @@ def readable(connection: Connection) -> Sequence[Any]:
     """(path, content id) rows, in path order."""
     chosen = select(files.c.path, files.c.content_id).where(files.c.content_id.is_not(None))
     return connection.execute(chosen.order_by(files.c.path)).all()
+
+
+def all_below(connection: Connection, folder: bytes) -> list[File]:
+    return [
+        File(*row) for row in connection.execute(select(files).where(below(files.c.path, folder)))
+    ]
+
+
+def remove_folder(connection: Connection, path: bytes) -> None:
+    connection.execute(delete(folders).where(folders.c.path == path))

@@ -15,6 +15,7 @@ from labelsearch.images import ImageSource
 from labelsearch.indexing.overview import CatalogInfo, catalog_info
 from labelsearch.indexing.run import run_index
 from labelsearch.indexing.store import IndexReport
+from labelsearch.indexing.upkeep import PruneReport, move, prune
 from labelsearch.outputs import check_outputs, replacing
 from labelsearch.parsing.parser import Parser, load_parser
 from labelsearch.paths import PathLike, default_catalog, real_path
@@ -120,6 +121,14 @@ class Catalog:
         """The images grouped by layout. A smaller bandwidth, 0.01 to 1, gives more clusters."""
         with self.snapshot() as snapshot:
             return find_clusters(snapshot, bandwidth)
+
+    def prune(self, under: PathLike | None = None, *, dry_run: bool = False) -> PruneReport:
+        """Discard the descriptors of deleted images and replaced parsers, or forget one folder."""
+        return prune(self._database, under, dry_run)
+
+    def move(self, old: PathLike, new: PathLike) -> int:
+        """Follow a folder to where it is now. Returns the number of files; none is touched."""
+        return move(self._database, old, new)
 
     def export(self, path: PathLike, using: Names = None) -> int:
         """Write ``paths``, and a float32 array for each descriptor, to a NumPy .npz file.

@@ -9,17 +9,19 @@ import os
 import stat
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager
 from typing import IO, TypeAlias
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from labelsearch.arrays import Array
 from labelsearch.errors import ImageError, UsageError
 from labelsearch.paths import PathLike
+from labelsearch.pixels import eight_bit, from_array, srgb
+from labelsearch.raw import RAW_SUFFIXES, is_raw, open_raw
+from labelsearch.workers import one_worker_at_a_time
 
 ImageSource: TypeAlias = PathLike | bytes | Array | Image.Image
 
@@ -27,10 +29,11 @@ ImageSource: TypeAlias = PathLike | bytes | Array | Image.Image
 # compared in shares of the frame, so the aspect ratio plays no part.
 WORKING_SIDE = 256
 MAX_PIXELS = 300_000_000  # above the 200 megapixels of the largest phone sensors
+_HUGE_PIXELS = 64_000_000  # Pillow holds up to 4 bytes for each
 
 # Named, because Pillow would otherwise hand an EPS file called x.jpg to Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF", "PPM")
-SUFFIXES = frozenset(
+SUFFIXES = RAW_SUFFIXES | frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".tif", ".tiff", ".gif"}
     | {".bmp", ".avif", ".heic", ".heif", ".hif", ".ppm", ".pgm", ".pbm", ".pnm"}
 )
@@ -53,17 +56,28 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 def load_image(source: ImageSource, size: tuple[int, int] | None = None) -> Array:
     """The upright sRGB pixels, resampled to ``size`` (height, width) if that is given."""
-    with opened(source) as image:
+    with opened(source) as image, ExitStack() as decoding:
+        stored_pixels = image.width * image.height
         if size is not None and not isinstance(source, Image.Image):
             image.draft(None, (max(size), max(size)))
+        # A progressive JPEG is held at full size, however small its draft.
+        if (
+            stored_pixels if "progressive" in image.info else image.width * image.height
+        ) > _HUGE_PIXELS:
+            decoding.enter_context(one_worker_at_a_time())
         image.load()  # first, because the TIFF and HEIF readers turn the pixels themselves
         turn = orientation(image)
-        plain = _eight_bit(image)
-        if size is not None:
-            height, width = size
-            stored_size = (height, width) if turn in _SIDEWAYS else (width, height)
-            plain = plain.resize(stored_size, Image.Resampling.BICUBIC, reducing_gap=2.0)
-        return np.asarray(upright(_srgb(plain, image.info.get("icc_profile")), turn))
+        if size is None:
+            plain = eight_bit(image)
+        else:
+            stored_size = size if turn in _SIDEWAYS else size[::-1]
+            shrink = max(1, min(image.size) // (2 * max(size)))
+            box = (0, 0, image.width / shrink, image.height / shrink)
+            plain = eight_bit(image, shrink).resize(stored_size, Image.Resampling.BICUBIC, box)
+        rgb = np.asarray(upright(srgb(plain, image.info.get("icc_profile")), turn))
+        if not isinstance(source, Image.Image):
+            image.close()  # before the next worker's turn
+        return rgb
 
 
 def upright_size(source: ImageSource) -> tuple[int, int]:
@@ -105,7 +119,7 @@ def open_file(path: PathLike) -> IO[bytes]:
 def opened(source: ImageSource) -> Iterator[Image.Image]:
     """A Pillow image, not yet decoded. Whatever its decoder raises becomes an ImageError."""
     if isinstance(source, np.ndarray):
-        source = _from_array(source)
+        source = from_array(source)
     if isinstance(source, Image.Image):
         with _decoder_errors("the Pillow image"):
             yield source
@@ -117,7 +131,7 @@ def opened(source: ImageSource) -> Iterator[Image.Image]:
     with file, _decoder_errors(name):
         if not file.read(1):
             raise ImageError(name, "empty file")
-        image = Image.open(file, formats=FORMATS)
+        image = (is_raw(name) and open_raw(file, name)) or Image.open(file, formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield image
@@ -148,64 +162,3 @@ def _cause(error: Exception) -> str:
     if "truncated" in str(error).lower():
         return "truncated file"
     return f"damaged image ({' '.join(str(error).split())})"
-
-
-def _from_array(pixels: Array) -> Image.Image:
-    if pixels.ndim == 3 and pixels.shape[2] == 1:
-        pixels = pixels[..., 0]
-    if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
-        raise UsageError(
-            "an image array has shape (height, width), or (height, width, 3 or 4), "
-            f"not {pixels.shape}"
-        )
-    if pixels.dtype == np.uint8:
-        return Image.fromarray(pixels)
-    white = 1 if pixels.dtype.kind in "fb" else 65535 if pixels.dtype == np.uint16 else 255
-    scaled = np.rint(pixels * (255 / white))
-    if not (scaled.min() >= 0 and scaled.max() <= 255):
-        raise UsageError(f"a {pixels.dtype} image array must lie in 0 to {white}; rescale it")
-    return Image.fromarray(scaled.astype(np.uint8))
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """The image in a mode that resamples properly: L, LA, RGB, RGBA or CMYK."""
-    if image.mode.startswith(("I", "F")):
-        return _eight_bit_grey(image)
-    if image.has_transparency_data and image.mode not in ("LA", "RGBA"):
-        return image.convert("RGBA")
-    if image.mode in ("L", "LA", "RGB", "RGBA", "CMYK"):
-        return image
-    return image.convert("L" if image.mode == "1" else "RGB")
-
-
-def _eight_bit_grey(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep grey at 255, which turns 16-bit photos white."""
-    values = np.asarray(image)
-    scaled = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
-    # 32-bit files state no range: take the first usual one that holds their values.
-    usual = (65535,) if image.mode.startswith("I;16") or image.format == "PPM" else (1, 255, 65535)
-    brightest = float(scaled.max())
-    scaled *= 255 / next((white for white in usual if brightest <= 1.5 * white), brightest)
-    grey = np.clip(np.rint(scaled, out=scaled), 0, 255, out=scaled).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
-
-
-def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """Apply the colour profile, and lay what is transparent on white."""
-    alpha = image.getchannel("A") if image.mode.endswith("A") else None
-    colours = image.convert(image.mode[:-1]) if alpha else image
-    transform = _to_srgb(profile, colours.mode) if isinstance(profile, bytes) else None
-    rgb = transform.apply(colours) if transform else colours.convert("RGB")
-    return Image.composite(rgb, Image.new("RGB", rgb.size, "white"), alpha) if alpha else rgb
-
-
-@lru_cache(maxsize=16)
-def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None for a profile that is damaged or made for another mode, which viewers ignore too."""
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    except (OSError, ImageCms.PyCMSError):
-        return None

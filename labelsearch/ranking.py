@@ -105,25 +105,31 @@ def check_weight(weight: float | None) -> None:
         raise UsageError(f"the re-ranking weight runs from 0 to 1, not {weight}")
 
 
-def guarded_weight(
-    squared: Mapping[str, Array],
-    reference: Mapping[str, Array],
-    confidence: float,
-    population: float = 0,
-) -> Array:
-    """The default re-ranking weight of each candidate, from its distances in appearance.
+def layout_weight(confidence: float) -> float:
+    """The usual re-ranking weight: more, the more confidence the query's parse deserves."""
+    return float(np.interp(confidence, (0, 1), _LAYOUT_WEIGHTS))
 
-    Layout counts for more the more ``confidence`` the query's parse deserves. But a candidate well
-    nearer than the query's ordinary neighbours is probably the same subject, whose parse may well
-    differ, so it keeps nearly its first score.
-    ``population`` is the number of images that the reference is a sample of.
+
+def same_subject(
+    squared: Mapping[str, Array], reference: Mapping[str, Array], population: float = 0
+) -> Array:
+    """From 0 to 1 for each candidate, by its distances in appearance.
+
+    One that is well nearer than the query's ordinary neighbours probably shows the same thing.
+    Its parse may differ all the same, so layout must not be allowed to bury it. ``population`` is
+    the number of images that the reference is a sample of.
     """
     ratios = [
         (squared[name] + TINY) / (_ordinary_neighbour(reference[name], population) + TINY)
         for name in squared
     ]
-    usual = np.interp(confidence, (0, 1), _LAYOUT_WEIGHTS)
-    return np.asarray(np.interp(np.mean(ratios, axis=0), _GUARD_RATIOS, (_LEAST_WEIGHT, usual)))
+    return np.asarray(np.interp(np.mean(ratios, axis=0), _GUARD_RATIOS, (1, 0)))
+
+
+def guarded_weight(confidence: float, sameness: Array) -> Array:
+    """The default re-ranking weight of each candidate."""
+    weights: Array = (1 - sameness) * layout_weight(confidence) + sameness * _LEAST_WEIGHT
+    return weights
 
 
 def _ordinary_neighbour(reference: Array, population: float) -> float:

@@ -11,7 +11,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
@@ -33,6 +33,7 @@ _WORKER_ENVIRONMENT = {
 }
 _LARGEST_CHUNK = 16
 _work: Callable[[Any], Any]
+_pool_folder: Path | None = None
 
 
 def worker_count(asked: int | None) -> int:
@@ -42,6 +43,15 @@ def worker_count(asked: int | None) -> int:
     from loky import cpu_count
 
     return asked or int(cpu_count())
+
+
+def one_worker_at_a_time() -> AbstractContextManager[object]:
+    """For a step so large that its memory must not be multiplied by the number of cores."""
+    if _pool_folder is None:
+        return nullcontext()
+    from filelock import FileLock
+
+    return FileLock(_pool_folder / "turn")
 
 
 def parallel_map(
@@ -124,7 +134,8 @@ class Pool(Generic[Item, Result]):
                 except BrokenExecutor:
                     self.close()
             self._start()
-            return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
+            with _interrupts_held():
+                return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
 
     def _start(self) -> None:
         # loky, unlike multiprocessing, does not run the user's main script again in each worker.
@@ -161,6 +172,19 @@ class Pool(Generic[Item, Result]):
         pending.clear()
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers inherit this, or a Ctrl-C while they start would print a traceback from each."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _share(work: object, folder: Path) -> tuple[bytes, list[slice]]:
     """Put ``work``'s arrays in a file, so that all workers map one copy of a large model."""
     buffers: list[pickle.PickleBuffer] = []
@@ -176,7 +200,8 @@ def _share(work: object, folder: Path) -> tuple[bytes, list[slice]]:
 
 
 def _start_worker(parent: int, folder: Path, outline: bytes, spans: list[slice]) -> None:
-    global _work
+    global _work, _pool_folder
+    _pool_folder = folder
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for everyone
     threading.Thread(target=_exit_with, args=(parent, folder), daemon=True).start()
     with (folder / "arrays").open("rb") as file:

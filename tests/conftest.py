@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from hypothesis import settings
+from server import serving
 from support import write_dataset, write_photos
 
 from labelsearch import Catalog
@@ -65,3 +66,9 @@ def labelled(tmp_path_factory):
 @pytest.fixture(scope="session")
 def unseen(tmp_path_factory):
     return write_dataset(tmp_path_factory.mktemp("unseen"), range(200, 204))
+
+
+@pytest.fixture
+def server(photos):
+    with serving(photos) as running:
+        yield running

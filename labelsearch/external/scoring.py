@@ -7,29 +7,31 @@ import numpy as np
 
 from labelsearch.arrays import Array
 from labelsearch.descriptors import APPEARANCE
-from labelsearch.ranking import even_weights, guarded_weight, score_parts, total
+from labelsearch.ranking import even_weights, layout_weight, same_subject, score_parts, total
+
+# An engine's results are the tail of its scores, and lie close together there. This spread makes
+# a weight mean about what it does in a search of a catalog.
+ORDER_SPREAD = 0.2
 
 
 def order_scores(count: int) -> Array:
-    """The standard scores that normal values in this order would be expected to have.
+    """Scores that fall as normal values in this order would be expected to.
 
     An engine's own scores are not used: they come on any scale, in either direction, or not at all.
     """
-    return np.array([NormalDist().inv_cdf(1 - (place + 0.5) / count) for place in range(count)])
+    return ORDER_SPREAD * np.array(
+        [NormalDist().inv_cdf(1 - (place + 0.5) / count) for place in range(count)]
+    )
 
 
 def reranking_scores(
     squared: Mapping[str, Array], by: Sequence[str], weight: float | None, confidence: float
 ) -> Array:
-    """For entries in the engine's order. Without a ``weight``, each gets the guarded default."""
+    """For entries in the engine's order. Without a ``weight``, look-alikes do not sink."""
     ours = total(score_parts(squared, squared, even_weights(by)))
-    theirs = order_scores(len(ours))
-    weights: float | Array
     if weight is None:
+        weight = layout_weight(confidence)
         looks = {name: squared[name] for name in APPEARANCE}
-        guarded = guarded_weight(looks, looks, confidence)
-        # The guard keeps a look-alike from sinking. It must not keep one that was ranked low down.
-        weights = np.where(ours > theirs, guarded.max(), guarded)
-    else:
-        weights = weight
-    return total({"engine": (1 - weights) * theirs, "ours": weights * ours})
+        by_looks = total(score_parts(looks, looks, even_weights(APPEARANCE)))
+        ours += same_subject(looks, looks) * np.maximum(by_looks - ours, 0)
+    return total({"engine": (1 - weight) * order_scores(len(ours)), "ours": weight * ours})

@@ -14,7 +14,10 @@ def configure(connection: Connection, parser: Parser | None, reparse: bool) -> N
     digests = settings.get(connection, "models", {})
     if "codebook" not in digests:
         digests["codebook"] = _store(connection, bundled_model("codebook"))
-    if parser is None and (reparse or "labels" not in digests):
+    # By itself, reparse moves to this release's bundled parser, but never away from a user's own.
+    if parser is None and (
+        "labels" not in digests or (reparse and settings.get(connection, "bundled"))
+    ):
         parser = load_parser()
     if parser and model_digest(content := parser.to_bytes()) != digests.get("labels"):
         if not reparse and (count := contents.live_count(connection)):
@@ -24,6 +27,7 @@ def configure(connection: Connection, parser: Parser | None, reparse: bool) -> N
             )
         settings.put(connection, "classes", parser.classes.to_json())
         settings.put(connection, "labeller", parser.summary())
+        settings.put(connection, "bundled", content == bundled_model("parser"))
         digests["labels"] = _store(connection, content)
     settings.put(connection, "models", digests)
 

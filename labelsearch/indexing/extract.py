@@ -10,6 +10,7 @@ from labelsearch.db import contents
 from labelsearch.db.database import Database
 from labelsearch.errors import ImageError
 from labelsearch.extractor import Extractor
+from labelsearch.raw import check_raw_support
 from labelsearch.stamps import current_stamp, file_digest
 from labelsearch.workers import isolated_map
 
@@ -71,6 +72,7 @@ def _jobs(
 
 def _hashed(path: bytes, stamp: bytes) -> Job:
     try:
+        check_raw_support(os.fsdecode(path))
         return Job(path, stamp, file_digest(os.fsdecode(path)))
     except ImageError as error:
         return Job(path, stamp, error=error)

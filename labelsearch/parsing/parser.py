@@ -12,8 +12,8 @@ __all__ = ["Parser", "load_parser", "parser_from_bytes"]
 
 
 def load_parser(path: PathLike | None = None) -> Parser:
-    """A file that ``labelsearch train`` wrote, or by default the bundled parser."""
-    if path is None:
+    """A file that ``labelsearch train`` wrote, or by default the one called "bundled"."""
+    if path is None or str(path) == "bundled":
         return parser_from_bytes(bundled_model("parser"))
     return parser_from_bytes(read_model(path), str(path))
 

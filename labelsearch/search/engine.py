@@ -20,6 +20,7 @@ from labelsearch.ranking import (
     blend,
     even_weights,
     guarded_weight,
+    same_subject,
     score_parts,
     total,
 )
@@ -87,9 +88,8 @@ class _Run:
         if self._options.is_guarded:
             looks = {name: self._squared[name] for name in APPEARANCE}
             confidence = unpack_confidence(self._query.packed[LABEL_MAP.name])
-            return guarded_weight(
-                looks, self._reference, confidence, self._snapshot.memory.population
-            )
+            sameness = same_subject(looks, self._reference, self._snapshot.memory.population)
+            return guarded_weight(confidence, sameness)
         return EVEN_WEIGHT if self._options.rerank_weight is None else self._options.rerank_weight
 
     def _distances(self, block: Block) -> dict[str, Array]:

@@ -65,7 +65,9 @@ def stump_responses(weight: Array, signed: Array, shared: Array) -> Array:
     """(2, classes) sums -> the subset's shared pair of responses, and a constant for the rest."""
     steady = _STEADY * weight.sum()
     pair = (signed @ shared) / (weight @ shared + steady)
-    return np.where(shared, pair[:, None], signed.sum(axis=0) / (weight.sum(axis=0) + steady))
+    constants = signed.sum(axis=0) / (weight.sum(axis=0) + steady)
+    responses: Array = np.where(shared, pair[:, None], constants)
+    return responses
 
 
 def train_jointboost(
