@@ -9,6 +9,7 @@ from labelsearch.cli.console import counted, progress, show, warn
 from labelsearch.cli.options import (
     PATH,
     catalog_option,
+    file_option,
     named_parser,
     parser_options,
     workers_option,
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 @click.argument("folders", metavar="[DIR]...", nargs=-1, type=PATH)
 @catalog_option
 @parser_options
+@click.option(
+    "--masks", type=PATH, metavar="DIR", help="Take labels from these masks, not from a parser."
+)
+@file_option("--groups", help="Groups for the masks' classes. [default: the 7 commonest]")
 @click.option("--reparse", is_flag=True, help="Replace the catalog's parser, and parse again.")
 @click.option(
     "--exclude",
@@ -36,6 +41,8 @@ def index(
     parser: Path | None,
     variant: str | None,
     solver: str | None,
+    masks: Path | None,
+    groups: Path | None,
     reparse: bool,
     exclude: tuple[str, ...],
     workers: int | None,
@@ -48,6 +55,8 @@ def index(
         report = catalog.index(
             folders,
             parser=named_parser(parser, variant, solver),
+            masks=masks,
+            groups=groups,
             reparse=reparse,
             exclude=exclude or None,
             workers=workers,

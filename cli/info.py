@@ -33,6 +33,7 @@ def _lines(facts: "CatalogInfo") -> Iterator[str]:
     yield "Folders"
     for folder in facts.folders:
         notes = [counted(folder.files, "file"), *(["offline"] if folder.offline else [])]
+        notes += [f"masks in {folder.masks}"] if folder.masks else []
         notes += [f"excluding {glob}" for glob in folder.exclude]
         yield f"  {folder.path} ({', '.join(notes)})"
     if classes := facts.classes:
@@ -42,6 +43,14 @@ def _lines(facts: "CatalogInfo") -> Iterator[str]:
                 n for n, own in zip(classes.names, classes.groups, strict=True) if own == group
             )
             yield f"  {group}: {', '.join(members)}"
+        yield "Colours, to paint a --layout with"
+        colours = [
+            f"#{bytes(rgb).hex()} {name:<14}"
+            for name, rgb in zip(classes.names, classes.colors, strict=True)
+        ]
+        yield from (
+            "  " + " ".join(colours[at : at + 4]).rstrip() for at in range(0, len(colours), 4)
+        )
     if facts.unreadable:
         yield f"Unreadable ({len(facts.unreadable):,})"
         yield from (f"  {error}" for error in facts.unreadable)

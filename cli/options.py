@@ -32,6 +32,14 @@ def file_option(*names: str, help: str, **more: Any) -> Callable[[Command], Comm
     return click.option(*names, type=PATH, metavar="FILE", help=help, **more)
 
 
+def _class_weight(pair: str) -> tuple[str, float]:
+    name, _, weight = pair.rpartition("=")
+    try:
+        return name, float(weight)
+    except ValueError:
+        raise click.BadParameter(f"write {pair!r} as CLASS=W, such as car=3") from None
+
+
 def format_option(*forms: str) -> Callable[[Command], Command]:
     return click.option(
         "--format", "form", type=choice(*forms), default=forms[0], show_default=True
@@ -77,6 +85,20 @@ ranking_options = together(
     ),
     click.option("--rerank", metavar="NAMES", help="Descriptors to blend into the best 200."),
     rerank_weight_option,
+    click.option(
+        "--ignore", multiple=True, metavar="CLASS", help="Leave a class out of the layout."
+    ),
+    click.option(
+        "--class-weight",
+        "class_weights",
+        multiple=True,
+        metavar="CLASS=W",
+        callback=lambda context, option, pairs: dict(map(_class_weight, pairs)),
+        help="How much a class matters to the layout; 1 is usual.",
+    ),
+    click.option(
+        "--exact", is_flag=True, help="Scan a large catalog whole, without its shortlist."
+    ),
 )
 inference_options = together(
     click.option(

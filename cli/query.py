@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from labelsearch.cli.console import show, warn
 from labelsearch.cli.options import (
     PATH,
     catalog_option,
+    file_option,
     format_option,
     html_option,
     ranking_options,
@@ -17,7 +19,7 @@ from labelsearch.errors import LabelsearchError, UsageError
 
 
 @click.command()
-@click.argument("images", metavar="IMAGE...", nargs=-1, type=PATH)
+@click.argument("images", metavar="[IMAGE]...", nargs=-1, type=PATH)
 @catalog_option
 @click.option(
     "-k",
@@ -27,6 +29,15 @@ from labelsearch.errors import LabelsearchError, UsageError
     help="Hits for each query. [default: 10]",
 )
 @ranking_options
+@file_option(
+    "--layout", help="A mask, or a painting in the colours that 'info' lists, as the query."
+)
+@file_option(
+    "--classes", help="The class list of --layout. [default: the one beside it, else the catalog's]"
+)
+@click.option("--where", metavar="EXPR", help='A filter, such as "sky > 40% and no building".')
+@click.option("--under", type=PATH, metavar="DIR", help="Only images below this folder.")
+@click.option("--explain", is_flag=True, help="Say why each hit scored as it did.")
 @html_option
 @format_option("table", "paths", "jsonl", "csv", "trec")
 @trec_ids_option
@@ -38,9 +49,10 @@ def query(
     trec_ids: str,
     **options: Any,
 ) -> None:
-    """List the catalog's images that are most like each IMAGE."""
-    if not images:
-        raise UsageError("name an IMAGE to search by")
+    """List the catalog's images that are most like each IMAGE, or that fit a layout or a filter."""
+    if not images and options["layout"] is None and options["where"] is None:
+        raise UsageError("give an IMAGE to search by, a --layout or a --where")
+    stand_in = os.path.abspath(options["layout"]) if options["layout"] else options["where"]
     from labelsearch.catalog import Catalog
     from labelsearch.outputs import check_outputs, write_atomically
     from labelsearch.reports.formats import Record, formatted, search_records
@@ -51,25 +63,28 @@ def query(
 
     def rankings(catalog: Catalog) -> Iterator[list[Record]]:
         nonlocal answered
-        for results in catalog.search_many(images, label_maps=html is not None, **options):
-            if results.error and len(images) == 1:
+        for results in catalog.search_many(images or None, label_maps=html is not None, **options):
+            if results.error and len(images) < 2:
                 raise results.error
             if results.error:
                 warn(f"Skipped {results.error}")
                 continue
             if not results:
-                warn(f"No other image to show for {results.query}")
+                warn(f"No image to show for {results.query or stand_in}")
             answered += 1
             for_sheet.extend([results] if html else [])
-            yield search_records(results)
+            yield search_records(results, stand_in, options["explain"])
 
     with Catalog(catalog_path) as catalog:
-        check_outputs([html] if html else [], [*images, catalog.path])
+        check_outputs(
+            [html] if html else [],
+            filter(None, [*images, catalog.path, options["layout"], options["classes"]]),
+        )
         show(formatted(rankings(catalog), form, trec_ids))
     if not answered:
         raise LabelsearchError("none of the query images could be read")
     if html:
         from labelsearch.reports.sheet import contact_sheet, search_section
 
-        sections = [search_section(results) for results in for_sheet]
+        sections = [search_section(results, stand_in, options["explain"]) for results in for_sheet]
         write_atomically(html, contact_sheet("labelsearch query", sections, for_sheet[0].classes))

@@ -20,6 +20,11 @@ def ids_of(connection: Connection, digests: Collection[bytes]) -> dict[bytes, in
     return {row.digest: row.id for row in rows}
 
 
+def starting_with(connection: Connection, prefix: bytes) -> dict[int, bytes]:
+    chosen = select(contents).where(contents.c.digest.between(prefix, prefix + b"\xff" * 64))
+    return {row.id: row.digest for row in connection.execute(chosen)}
+
+
 def described(connection: Connection, digests: Collection[bytes]) -> dict[bytes, set[int]]:
     """The descriptors that are stored for each digest."""
     chosen = select(contents.c.digest, vectors.c.descriptor_id).join(vectors)

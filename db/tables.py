@@ -58,7 +58,7 @@ contents = Table(
     "contents",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("digest", LargeBinary, nullable=False, unique=True),
+    Column("digest", LargeBinary, nullable=False, unique=True),  # the image's, then any mask's
     sqlite_autoincrement=True,
 )
 

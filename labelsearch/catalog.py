@@ -1,21 +1,22 @@
 """Catalog: the public way to index and search."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 from labelsearch.db import files, settings
 from labelsearch.db.database import Database
-from labelsearch.descriptors import APPEARANCE, descriptor_names
+from labelsearch.descriptors import descriptor_names
 from labelsearch.errors import UsageError
 from labelsearch.extractor import Extractor
 from labelsearch.images import ImageSource
 from labelsearch.indexing.overview import CatalogInfo, catalog_info
-from labelsearch.indexing.run import run_index
+from labelsearch.indexing.run import IndexOptions, run_index
 from labelsearch.indexing.store import IndexReport
 from labelsearch.indexing.upkeep import PruneReport, move, prune
+from labelsearch.layout.painting import LayoutSource
 from labelsearch.outputs import check_outputs, replacing
 from labelsearch.parsing.parser import Parser, load_parser
 from labelsearch.paths import PathLike, default_catalog, real_path
@@ -58,6 +59,8 @@ class Catalog:
         folders: PathLike | Iterable[PathLike] = (),
         *,
         parser: Parser | PathLike | None = None,
+        masks: PathLike | None = None,
+        groups: PathLike | None = None,
         reparse: bool = False,
         exclude: str | Sequence[str] | None = None,
         workers: int | None = None,
@@ -65,57 +68,78 @@ class Catalog:
     ) -> IndexReport:
         """Bring the catalog up to date with these folders, or with all that it knows.
 
-        The parser and each folder's ``exclude`` patterns are remembered. Replacing the parser of a
-        catalog that has images needs ``reparse``.
+        Labels come from ``parser``, or from the folder ``masks`` with its classes in ``groups``.
+        Those and each folder's ``exclude`` patterns are remembered. Changing where the labels of
+        a catalog with images come from needs ``reparse``.
         """
         listed = [folders] if isinstance(folders, str | os.PathLike) else folders
         if isinstance(parser, str | os.PathLike):
             parser = load_parser(parser)
-        return run_index(
-            self._database,
-            [real_path(folder) for folder in listed],
+        options = IndexOptions(
             parser=parser.using() if parser else None,
+            masks=real_path(masks) if masks else None,
+            groups=Path(groups) if groups else None,
             reparse=reparse,
             exclude=[exclude] if isinstance(exclude, str) else exclude,
             workers=None if workers is None else worker_count(workers),
-            progress=progress,
         )
+        return run_index(self._database, list(map(real_path, listed)), options, progress)
 
-    def search(self, image: ImageSource, k: int = 10, **options: Any) -> Results:
+    def search(self, image: ImageSource | None = None, k: int = 10, **options: Any) -> Results:
         """The k images most like a path, an array or a Pillow image. See ``search_many``."""
-        (results,) = self.search_many([image], k, **options)
+        (results,) = self.search_many(None if image is None else [image], k, **options)
         if results.error:
             raise results.error
         return results
 
     def search_many(
         self,
-        images: Iterable[ImageSource],
+        images: Iterable[ImageSource] | None,
         k: int = 10,
         *,
         using: Names = None,
         fusion: str = "score",
         rerank: Names = None,
         rerank_weight: float | None = None,
+        layout: LayoutSource | None = None,
+        classes: PathLike | None = None,
+        where: str | None = None,
+        under: PathLike | None = None,
+        ignore: str | Iterable[str] = (),
+        class_weights: Mapping[str, float] | None = None,
+        explain: bool = False,
         label_maps: bool = False,
+        exact: bool = False,
     ) -> Iterator[Results]:
         """One ranking for each image. An unreadable one gets an ``error`` and no hits.
 
         The descriptors in ``using`` rank the catalog, fused by "score", "rank-sum" or "rrf". Those
         in ``rerank`` are then blended into the best 200, from weight 0 (not at all) to 1 (alone).
+        A ``layout`` (in ``classes``, if its class list is not beside it) takes the place of the
+        image's own. ``where`` and ``under`` filter; without an image, those two rank as well.
+        ``ignore`` and ``class_weights`` say how much each class matters to layout.
         """
         if isinstance(images, str | bytes | os.PathLike):
             raise UsageError("search_many takes a list of images; for one, call search")
         options = SearchOptions(
             k=k,
-            using=APPEARANCE if using is None else descriptor_names(using),
+            using=None if using is None else descriptor_names(using),
             fusion=fusion,
             rerank=descriptor_names(rerank),
             rerank_weight=rerank_weight,
+            layout=layout,
+            classes=classes,
+            where=where,
+            under=real_path(under) if under else None,
+            ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
+            class_weights=class_weights or {},
+            explain=explain,
             label_maps=label_maps,
+            exact=exact,
         )
         with self.snapshot() as snapshot:
-            yield from search(snapshot, self.extractor(snapshot), list(images), options)
+            listed = None if images is None else list(images)
+            yield from search(snapshot, self.extractor(snapshot), listed, options)
 
     def clusters(self, bandwidth: float | None = None) -> list[Cluster]:
         """The images grouped by layout. A smaller bandwidth, 0.01 to 1, gives more clusters."""

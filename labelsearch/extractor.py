@@ -7,6 +7,7 @@ from typing import Any
 from labelsearch.descriptors import DESCRIPTORS
 from labelsearch.descriptors.label_map import LABEL_MAP
 from labelsearch.descriptors.sift import Codebook
+from labelsearch.errors import ImageError
 from labelsearch.features.frame import Frame, as_frame
 from labelsearch.images import ImageSource
 from labelsearch.modelfile import bundled_model, model_digest
@@ -14,6 +15,10 @@ from labelsearch.parsing.parser import Parser, parser_from_bytes
 from labelsearch.scene import Scene
 
 STORED = {**DESCRIPTORS, LABEL_MAP.name: LABEL_MAP}
+
+FROM_MASKS = "masks:"
+"""Starts the digest of the labels' model where there is none, but only a list of classes."""
+_NEEDS_LAYOUT = "not in this catalog, whose labels come from masks; give its mask with --layout"
 
 _LOADERS: Mapping[str, Callable[[bytes], Any]] = {
     "codebook": Codebook.from_bytes,
@@ -42,6 +47,10 @@ class Extractor:
         other._models["labels"] = parser
         return other
 
+    @property
+    def has_parser(self) -> bool:
+        return not self.digests["labels"].startswith(FROM_MASKS)
+
     def fingerprints(self, names: Iterable[str]) -> dict[str, str]:
         return {name: STORED[name].fingerprint(self.digests) for name in names}
 
@@ -52,20 +61,29 @@ class Extractor:
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker cannot read the catalog, so it is sent every model."""
-        return {"_models": {role: self.model(role) for role in _LOADERS}}
+        roles = [role for role in self.digests if role != "labels" or self.has_parser]
+        return {"_models": {role: self.model(role) for role in roles}, "digests": self.digests}
 
-    def describe(self, image: ImageSource | Frame, names: Iterable[str]) -> dict[str, bytes]:
-        subject = _Subject(self, as_frame(image))
+    def describe(
+        self, image: ImageSource | Frame, names: Iterable[str], scene: Scene | None = None
+    ) -> dict[str, bytes]:
+        """A ``scene`` takes the place of the parser's."""
+        subject = _Subject(self, as_frame(image), scene)
         return {name: STORED[name].packed(subject) for name in names}
 
 
 class _Subject:
-    def __init__(self, extractor: Extractor, frame: Frame) -> None:
+    def __init__(self, extractor: Extractor, frame: Frame, scene: Scene | None) -> None:
         self._extractor = extractor
+        self._given_scene = scene
         self.frame = frame
 
     @cached_property
     def scene(self) -> Scene:
+        if self._given_scene:
+            return self._given_scene
+        if not self._extractor.has_parser:
+            raise ImageError("the image", _NEEDS_LAYOUT, in_bytes=False)
         parser: Parser = self._extractor.model("labels")
         return parser.parse(self.frame)
 

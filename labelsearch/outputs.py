@@ -27,11 +27,19 @@ def signed_png(picture: Image.Image) -> bytes:
     return content.getvalue()
 
 
+def is_ours(path: Path) -> bool:
+    try:
+        with opened(path) as picture:
+            return picture.info.get(_SIGNATURE[0]) == _SIGNATURE[1]
+    except ImageError:
+        return False
+
+
 def _is_precious(path: Path) -> bool:
     """Whether the file is a picture that we did not make, or a database."""
     try:
-        with opened(path) as picture:
-            return picture.info.get(_SIGNATURE[0]) != _SIGNATURE[1]
+        with opened(path):
+            return not is_ours(path)
     except ImageError:
         with path.open("rb") as file:
             return path.suffix.lower() in SUFFIXES or file.read(16) == _SQLITE_START

@@ -163,10 +163,11 @@ class Reranker:
         return Ranking.of(readable, reranking_scores(known, self.by, weight, confidence))
 
     def _models(self, parser: Parser | PathLike | None) -> Extractor:
+        extractor = None
         if self._catalog:
             with self._catalog.snapshot() as snapshot:
                 extractor = self._catalog.extractor(snapshot)
-        else:
+        if extractor is None or not extractor.digests or not extractor.has_parser:
             extractor = Extractor.bundled()
         if isinstance(parser, str | os.PathLike):
             parser = load_parser(parser)

@@ -259,7 +259,7 @@ def test_a_new_parser_needs_reparse_and_is_never_mixed_with_the_old(
     drive = write_photos(tmp_path / "drive", 2, first=4)
     filled.index(drive)
     index = ["index", folder, "--catalog", filled.path, "--parser", other_parser]
-    assert "add --reparse to parse its 6 images" in one_line_error(*index)
+    assert "add --reparse to label its 6 images" in one_line_error(*index)
     drive.rename("unplugged")
     assert "2 images out of reach" in run(*index, "--reparse").stderr
     assert len(found(filled)) == 6

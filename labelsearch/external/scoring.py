@@ -19,9 +19,8 @@ def order_scores(count: int) -> Array:
 
     An engine's own scores are not used: they come on any scale, in either direction, or not at all.
     """
-    return ORDER_SPREAD * np.array(
-        [NormalDist().inv_cdf(1 - (place + 0.5) / count) for place in range(count)]
-    )
+    spread = NormalDist(sigma=ORDER_SPREAD)
+    return np.array([spread.inv_cdf(1 - (place + 0.5) / count) for place in range(count)])
 
 
 def reranking_scores(

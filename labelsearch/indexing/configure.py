@@ -2,33 +2,28 @@
 
 from sqlalchemy import Connection
 
+from labelsearch.classes import Classes
 from labelsearch.db import contents, settings
 from labelsearch.errors import CatalogError
-from labelsearch.extractor import STORED
+from labelsearch.extractor import FROM_MASKS, STORED
 from labelsearch.modelfile import bundled_model, model_digest
 from labelsearch.parsing.parser import Parser, load_parser
 
 
-def configure(connection: Connection, parser: Parser | None, reparse: bool) -> None:
-    """A catalog keeps the models that it was made with, unless ``reparse`` replaces the parser."""
+def configure(connection: Connection, labeller: Parser | Classes | None, reparse: bool) -> None:
+    """Labels come from a parser, or from masks in these classes.
+
+    A catalog keeps the models that it was made with, unless ``reparse`` lets them be replaced.
+    """
     digests = settings.get(connection, "models", {})
     if "codebook" not in digests:
         digests["codebook"] = _store(connection, bundled_model("codebook"))
     # By itself, reparse moves to this release's bundled parser, but never away from a user's own.
-    if parser is None and (
-        "labels" not in digests or (reparse and settings.get(connection, "bundled"))
-    ):
-        parser = load_parser()
-    if parser and model_digest(content := parser.to_bytes()) != digests.get("labels"):
-        if not reparse and (count := contents.live_count(connection)):
-            raise CatalogError(
-                f"the catalog was built with another parser; add --reparse to parse its "
-                f"{count:,} images again"
-            )
-        settings.put(connection, "classes", parser.classes.to_json())
-        settings.put(connection, "labeller", parser.summary())
-        settings.put(connection, "bundled", content == bundled_model("parser"))
-        digests["labels"] = _store(connection, content)
+    is_bundled = settings.get(connection, "bundled")
+    if labeller is None and ("labels" not in digests or (reparse and is_bundled)):
+        labeller = load_parser()
+    if labeller is not None:
+        digests["labels"] = _adopt(connection, labeller, digests.get("labels"), reparse)
     settings.put(connection, "models", digests)
 
     active = settings.active_descriptors(connection)
@@ -38,6 +33,30 @@ def configure(connection: Connection, parser: Parser | None, reparse: bool) -> N
             encoding = descriptor.encoding
             settings.activate(connection, name, fingerprint, encoding.dtype, encoding.scale)
     settle(connection)
+
+
+def _adopt(
+    connection: Connection, labeller: Parser | Classes, current: str | None, reparse: bool
+) -> str:
+    if isinstance(labeller, Classes):
+        classes, summary, content = labeller, "masks", b""
+        digest = FROM_MASKS + model_digest(ascii((classes.names, classes.groups)).encode())
+    else:
+        classes, summary, content = labeller.classes, labeller.summary(), labeller.to_bytes()
+        digest = model_digest(content)
+    if digest == current:
+        return digest
+    if not reparse and (count := contents.live_count(connection)):
+        raise CatalogError(
+            f"the catalog's labels come from another parser or class list "
+            f"({settings.get(connection, 'labeller')}); "
+            f"add --reparse to label its {count:,} images again"
+        )
+    settings.put(connection, "classes", classes.to_json())
+    settings.put(connection, "labeller", summary)
+    settings.put(connection, "bundled", content == bundled_model("parser"))
+    settings.put_model(connection, digest, content)
+    return digest
 
 
 def settle(connection: Connection) -> int:

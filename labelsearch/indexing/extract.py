@@ -1,15 +1,20 @@
 """Describing changed files, each content once."""
 
+import hashlib
 import os
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
+from labelsearch.classes import Classes
 from labelsearch.db import contents
 from labelsearch.db.database import Database
 from labelsearch.errors import ImageError
 from labelsearch.extractor import Extractor
+from labelsearch.features.frame import Frame
+from labelsearch.indexing.masks import MaskRef, list_digest
+from labelsearch.indexing.plan import Plan
 from labelsearch.raw import check_raw_support
 from labelsearch.stamps import current_stamp, file_digest
 from labelsearch.workers import isolated_map
@@ -22,6 +27,7 @@ _HASH_BATCH = 32
 class Job:
     path: bytes
     stamp: bytes
+    mask: MaskRef | None = None
     digest: bytes = b""
     wanted: tuple[str, ...] = ()
     """The descriptors to compute: none if the catalog, or an earlier job, has them."""
@@ -35,17 +41,18 @@ class Job:
 
 def extract(
     database: Database,
-    changed: Mapping[bytes, bytes],
+    plan: Plan,
     descriptor_ids: Mapping[str, int],
     extractor: Extractor,
+    classes: Classes,
     under_way: set[bytes],
     workers: int | None,
 ) -> Generator[Job, None, None]:
     """Finished jobs in order. The caller takes a digest out of ``under_way`` once it is stored."""
     return isolated_map(
-        partial(_run, extractor),
-        _jobs(database, changed, descriptor_ids, under_way),
-        len(changed),
+        partial(_run, extractor, classes),
+        _jobs(database, plan, descriptor_ids, under_way),
+        len(plan.changed),
         workers,
         if_killed=lambda job: job.failed("its decoder crashed, or ran out of memory"),
         is_light=lambda job: not job.wanted,
@@ -54,12 +61,12 @@ def extract(
 
 def _jobs(
     database: Database,
-    changed: Mapping[bytes, bytes],
+    plan: Plan,
     descriptor_ids: Mapping[str, int],
     under_way: set[bytes],
 ) -> Iterator[Job]:
-    remaining = iter(changed.items())
-    while batch := [_hashed(path, stamp) for path, stamp in islice(remaining, _HASH_BATCH)]:
+    remaining = (Job(path, stamp, plan.masks.get(path)) for path, stamp in plan.changed.items())
+    while batch := list(map(_hashed, islice(remaining, _HASH_BATCH))):
         with database.reading() as connection:
             stored = contents.described(connection, [job.digest for job in batch])
         for place, job in enumerate(batch):
@@ -70,22 +77,30 @@ def _jobs(
         yield from batch
 
 
-def _hashed(path: bytes, stamp: bytes) -> Job:
+def _hashed(job: Job) -> Job:
+    name = os.fsdecode(job.path)
     try:
-        check_raw_support(os.fsdecode(path))
-        return Job(path, stamp, file_digest(os.fsdecode(path)))
+        check_raw_support(name)
+        digest = file_digest(name)
+        if job.mask:
+            labels = file_digest(job.mask.path) if job.mask.path else job.path
+            digest += hashlib.sha256(labels + list_digest(job.mask.class_list)).digest()
     except ImageError as error:
-        return Job(path, stamp, error=error)
+        return replace(job, error=error)
+    return replace(job, digest=digest)
 
 
-def _run(extractor: Extractor, job: Job) -> Job:
+def _run(extractor: Extractor, classes: Classes, job: Job) -> Job:
     if job.error:
         return job
+    name = os.fsdecode(job.path)
     try:
         if job.wanted:
-            job = replace(job, vectors=extractor.describe(os.fsdecode(job.path), job.wanted))
+            frame = Frame(name)
+            scene = job.mask.scene(name, classes) if job.mask else None
+            job = replace(job, vectors=extractor.describe(frame, job.wanted, scene))
     except ImageError as error:
         job = replace(job, error=error)
-    if current_stamp(job.path) != job.stamp:
+    if not job.stamp.startswith(current_stamp(job.path) or b"gone"):
         return job.failed("it changed while it was being read")
     return job

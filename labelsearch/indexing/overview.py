@@ -20,6 +20,7 @@ class FolderInfo:
     files: int
     offline: bool
     exclude: Sequence[str]
+    masks: str | None
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,13 @@ def catalog_info(database: Database) -> CatalogInfo:
             count = files.count(connection, path)
             offline = count > 0 and is_offline(path)
             folders.append(
-                FolderInfo(Path(os.fsdecode(path)), count, offline, options.get("exclude", ()))
+                FolderInfo(
+                    Path(os.fsdecode(path)),
+                    count,
+                    offline,
+                    options.get("exclude", ()),
+                    options.get("masks"),
+                )
             )
         classes = settings.get(connection, "classes")
         return CatalogInfo(

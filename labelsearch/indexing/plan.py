@@ -1,23 +1,29 @@
 """Comparing the folders on disk with what the catalog knows of them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from labelsearch.db import contents, files, settings
 from labelsearch.db.database import Database
 from labelsearch.db.files import as_prefix
+from labelsearch.errors import CatalogError
+from labelsearch.indexing.masks import MaskRef, with_masks
 from labelsearch.indexing.walk import Walk
-from labelsearch.stamps import current_stamp
+from labelsearch.parsing.data.mask_folder import MaskFolder
 
 _PAGE = 4096
 
 
 @dataclass
 class Plan:
+    lacking: set[int] = field(default_factory=set)
+    """Contents without some descriptor that the catalog now keeps, in whatever folder."""
     changed: dict[bytes, bytes] = field(default_factory=dict)
     """Path -> stamp, of files to look into."""
+    masks: dict[bytes, MaskRef] = field(default_factory=dict)
     removed: list[bytes] = field(default_factory=list)
     unchanged: int = 0
     still_unreadable: int = 0
@@ -33,21 +39,45 @@ def make_plan(
     database: Database, roots: Sequence[bytes], options: Mapping[bytes, Mapping[str, Any]]
 ) -> Plan:
     """``options`` has every folder of the catalog. One inside another keeps its own."""
-    plan = Plan()
+    with database.reading() as connection:
+        unfinished = [d for d in settings.active_descriptors(connection).values() if not d.complete]
+        plan = Plan(lacking={i for d in unfinished for i in contents.lacking(connection, d.id)})
     for root in sorted(options):
-        if any(is_within(root, asked) for asked in roots):
+        if plan.lacking or any(is_within(root, asked) for asked in roots):
             inner = [other for other in options if other != root and is_within(other, root)]
-            _compare(database, Walk(root, options[root].get("exclude", ()), inner), plan)
-    _add_incomplete(database, plan)
+            _plan_folder(database, root, options[root], inner, plan)
     return plan
 
 
-def _compare(database: Database, walk: Walk, plan: Plan) -> None:
+def _plan_folder(
+    database: Database, root: bytes, options: Mapping[str, Any], inner: list[bytes], plan: Plan
+) -> None:
+    if "masks" not in options:
+        walk = Walk(root, options.get("exclude", ()), inner)
+        _compare(database, walk, walk, plan)
+    elif not os.path.isdir(options["masks"]) or not os.listdir(options["masks"]):
+        plan.offline.append(os.fsencode(options["masks"]))
+    else:
+        masks = MaskFolder(Path(options["masks"]))
+        with database.reading() as connection:
+            names = settings.get(connection, "classes")["names"]
+        if list(masks.class_list.classes().names) != names:
+            raise CatalogError(
+                f"{masks.class_list.source} lists other classes than the catalog has; "
+                "to change to them, index with --masks and --reparse"
+            )
+        walk = Walk(root, options.get("exclude", ()), [*inner, os.fsencode(masks.folder)])
+        _compare(database, walk, with_masks(walk, root, masks, plan.masks), plan)
+
+
+def _compare(
+    database: Database, walk: Walk, stamped: Iterable[tuple[bytes, bytes]], plan: Plan
+) -> None:
     """Both sides come in path order, so one pass serves, with neither held in memory."""
     rows = _known_files(database, walk.root)
     row = next(rows, None)
     missing, seen = [], 0
-    for path, stamp in walk:
+    for path, stamp in stamped:
         seen += 1
         while row is not None and row[0] < path:
             missing.append(row[0])
@@ -55,7 +85,7 @@ def _compare(database: Database, walk: Walk, plan: Plan) -> None:
         if row is None or row[0] != path:
             plan.changed[path] = stamp
             continue
-        if row[1] != stamp:
+        if row[1] != stamp or row[2] in plan.lacking:
             plan.changed[path] = stamp
         elif row[2] is None:
             plan.still_unreadable += 1
@@ -83,18 +113,6 @@ def _known_files(database: Database, root: bytes) -> Iterator[Any]:
         if len(page) < _PAGE:
             return
         after = page[-1].path
-
-
-def _add_incomplete(database: Database, plan: Plan) -> None:
-    """Unchanged files, in any folder, that lack a descriptor which the catalog now keeps."""
-    with database.reading() as connection:
-        wanted = settings.active_descriptors(connection).values()
-        ids = {i for d in wanted if not d.complete for i in contents.lacking(connection, d.id)}
-        for copies in files.of_contents(connection, ids).values():
-            for file in copies:
-                if file.path not in plan.changed and (stamp := current_stamp(file.path)):
-                    plan.changed[file.path] = stamp
-                    plan.unchanged = max(0, plan.unchanged - 1)
 
 
 def is_offline(folder: bytes) -> bool:

@@ -22,18 +22,28 @@ Rankings = Iterable[Sequence[Record]]
 _LONGEST_CELL = 100
 
 
-def search_records(results: Results) -> list[Record]:
-    return [
-        {
-            "query": str(results.query) if results.query else None,
+def search_records(
+    results: Results, stand_in: str | None = None, explain: bool = False
+) -> list[Record]:
+    """``stand_in`` is what to call a query that is not a file."""
+    records: list[Record] = []
+    for hit in results:
+        record: dict[str, Any] = {
+            "query": str(results.query) if results.query else stand_in,
             "rank": hit.rank,
             "score": hit.score,
             "path": str(hit.path),
             "other_paths": [str(path) for path in hit.other_paths],
             "distances": {name: round(value, 6) for name, value in hit.distances.items()},
         }
-        for hit in results
-    ]
+        if explain:
+            record |= {"parts": hit.parts, "explanation": str(hit.explanation or "")}
+        records.append(record)
+    return records
+
+
+def score_sum(score: float, parts: Mapping[str, float]) -> str:
+    return f"{score:.3f} = " + ", ".join(f"{name} {part:+.3f}" for name, part in parts.items())
 
 
 def rerank_records(query: str | None, ranked: Sequence[Reranked]) -> list[Record]:
@@ -97,7 +107,10 @@ def _table(rankings: Rankings) -> Iterator[str]:
             reason = f" ({record['error']})" if record.get("error") else ""
             rows.append([*(record[key] for key in ranks), *figures, source + reason])
             blank = [""] * (len(rows[-1]) - 1)
-            rows += [[*blank, f"= {short_path(path)}"] for path in record.get("other_paths", ())]
+            notes = [f"= {short_path(path)}" for path in record.get("other_paths", ())]
+            if "parts" in record:
+                notes += [score_sum(record["score"], record["parts"]), record["explanation"]]
+            rows += [[*blank, note] for note in notes if note]
         gap = "\n" if number else ""
         yield f"{gap}Query: {printable(short_path(records[0]['query']))}"
         yield table(rows, ["rank", *["was"] * (len(ranks) - 1), "score", *names, "path"], -1)
@@ -124,7 +137,10 @@ def _csv_line(cells: Iterable[Any]) -> str:
 
 
 def _flat(record: Record) -> dict[str, Any]:
-    cells = {key: value for key, value in record.items() if key not in ("distances", "entry")}
+    cells = {
+        key: value for key, value in record.items() if key not in ("distances", "entry", "parts")
+    }
+    cells |= {f"part.{name}": part for name, part in record.get("parts", {}).items()}
     cells |= record["distances"]
     if "other_paths" in cells:
         cells["other_paths"] = " | ".join(cells.pop("other_paths"))

@@ -12,11 +12,11 @@ from labelsearch.classes import Classes
 from labelsearch.errors import ImageError
 from labelsearch.images import ImageSource
 from labelsearch.paths import printable
-from labelsearch.reports.formats import main_classes
+from labelsearch.reports.formats import main_classes, score_sum
 from labelsearch.reports.pictures import colored_labels, data_uri, png
 from labelsearch.reranker import Reranked
 from labelsearch.search.clusters import Cluster
-from labelsearch.search.results import Results
+from labelsearch.search.results import Hit, Results
 from labelsearch.thumbnails import thumbnail
 
 _LEGEND_SHARE = 0.01
@@ -31,6 +31,7 @@ class Card:
     notes: Sequence[str] = ()
     tooltip: str = ""
     is_lead: bool = False
+    agreeing: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -39,23 +40,26 @@ class Section:
     cards: Sequence[Card]
 
 
-def search_section(results: Results) -> Section:
-    name = results.query.name if results.query else "query"
-    query = Card(f"Query: {name}", results.query, results.query_labels, is_lead=True)
-    hits = [
-        Card(
+def search_section(results: Results, stand_in: str | None = None, explain: bool = False) -> Section:
+    def card(hit: Hit) -> Card:
+        distances = ", ".join(f"{name} {distance:.2f}" for name, distance in hit.distances.items())
+        notes = [f"score {score_sum(hit.score, hit.parts) if explain else f'{hit.score:.3f}'}"]
+        notes.append(str(hit.explanation or distances))
+        agreeing = hit.explanation.agreeing_labels if hit.explanation else None
+        labels = results.hit_labels.get(hit.id)
+        return Card(
             f"{hit.rank}. {hit.path.name}",
             hit.path,
-            results.hit_labels.get(hit.id),
-            [
-                f"score {hit.score:.3f}",
-                ", ".join(f"{name} {distance:.2f}" for name, distance in hit.distances.items()),
-            ],
+            labels,
+            notes,
             str(hit.path),
+            agreeing=agreeing,
         )
-        for hit in results
-    ]
-    return Section(str(results.query or ""), [query, *hits])
+
+    title = f"Query: {results.query.name}" if results.query else "Query"
+    lead = [Card(title, results.query, results.query_labels, is_lead=True)]
+    has_lead = results.query is not None or results.query_labels is not None
+    return Section(str(results.query or stand_in or ""), [*lead[:has_lead], *map(card, results)])
 
 
 def rerank_sections(query: Card, ranked: Sequence[Reranked]) -> list[Section]:

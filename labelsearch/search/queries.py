@@ -28,19 +28,30 @@ class Query:
 
 
 def described_queries(
-    snapshot: Snapshot, extractor: Extractor, images: Sequence[ImageSource], names: Sequence[str]
+    snapshot: Snapshot,
+    extractor: Extractor,
+    images: Sequence[ImageSource],
+    names: Sequence[str],
+    if_possible: Sequence[str] = (),
 ) -> Iterator[Query]:
+    """A new image has no labels in a catalog of masks, and then goes without ``if_possible``."""
+    everything = list(dict.fromkeys([*names, *if_possible]))
+    computed = everything if extractor.has_parser else names
     paths = [path_of(image) for image in images]
-    known = [known_content(snapshot, path, names) for path in paths]
+    known = [known_content(snapshot, path, everything) for path in paths]
     new = [path or image for image, path, i in zip(images, paths, known, strict=True) if i is None]
     if new:
-        _check_computable(snapshot, names)
-    extracted = parallel_map(partial(_describe, extractor, names), new, inline_below=_INLINE_BELOW)
+        _check_computable(snapshot, computed)
+    extracted = parallel_map(
+        partial(_describe, extractor, computed), new, inline_below=_INLINE_BELOW
+    )
     for path, content in zip(paths, known, strict=True):
         if content is not None:
-            yield Query(path, {n: snapshot.packed(n, [content])[content] for n in names}, content)
+            yield Query(
+                path, {n: snapshot.packed(n, [content])[content] for n in everything}, content
+            )
         elif isinstance(packed := next(extracted), ImageError):
-            yield Query(path, error=packed)
+            yield Query(path, error=ImageError(str(path or packed.source), packed.cause))
         else:
             yield Query(path, packed)
 
@@ -57,16 +68,18 @@ def known_content(snapshot: Snapshot, path: Path | None, names: Sequence[str]) -
     if path is None:
         return None
     file = files.find(snapshot.connection, os.fsencode(path))
-    if file and file.content_id and file.stamp == current_stamp(path):
+    stamp = current_stamp(path)
+    # Without a stamp, it is on an unplugged drive. With a mask, the stored stamp goes on.
+    if file and file.content_id and (stamp is None or file.stamp.startswith(stamp)):
         return file.content_id
     try:
-        digest = file_digest(path)
+        alike = contents.starting_with(snapshot.connection, file_digest(path))
     except ImageError:
-        return file.content_id if file and not path.exists() else None  # on an unplugged drive
+        return None
     wanted = {snapshot.memory.descriptors[name].id for name in names}
-    if wanted <= contents.described(snapshot.connection, [digest])[digest]:
-        return contents.ids_of(snapshot.connection, [digest])[digest]
-    return None
+    described = contents.described(snapshot.connection, alike.values())
+    usable = [content for content, digest in alike.items() if wanted <= described[digest]]
+    return file.content_id if file and file.content_id in usable else max(usable, default=None)
 
 
 def _check_computable(snapshot: Snapshot, names: Sequence[str]) -> None:

@@ -8,6 +8,7 @@ from typing import overload
 from labelsearch.arrays import Array
 from labelsearch.classes import Classes
 from labelsearch.errors import LabelsearchError
+from labelsearch.layout.explanations import Explanation
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,13 @@ class Hit:
     other_paths: tuple[Path, ...]
     """Files with the same bytes."""
     distances: Mapping[str, float]
-    """Euclidean, by descriptor."""
+    """Euclidean, by descriptor. For "layout", the share of the painting that it misses."""
     parts: Mapping[str, float]
     """What each descriptor added to the score."""
     id: int
     """The catalog's number for this content."""
+    explanation: Explanation | None = None
+    """How its layout compares with the query's, if that was asked for."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

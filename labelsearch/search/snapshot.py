@@ -12,6 +12,8 @@ from labelsearch.db import contents, settings
 from labelsearch.descriptors.base import Encoding, Vectors
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
 from labelsearch.errors import CatalogError, check_choice
+from labelsearch.layout.painting import coarse
+from labelsearch.layout.places import place_counts
 
 SAMPLE_SIZE = 1024
 BLOCK_SIZE = 1024
@@ -24,6 +26,16 @@ class Block:
 
     ids: Array
     vectors: dict[str, Vectors] = field(default_factory=dict)
+    grids: Array | None = None
+    place_counts: Array | None = None
+
+    def only(self, chosen: Array) -> "Block":
+        return Block(
+            self.ids[chosen],
+            {name: vectors.take(chosen) for name, vectors in list(self.vectors.items())},
+            None if self.grids is None else self.grids[chosen],
+            None if self.place_counts is None else self.place_counts[..., chosen],
+        )
 
 
 class Memory:
@@ -84,6 +96,21 @@ class Snapshot:
 
     def label_maps(self, ids: Sequence[int] | Array) -> dict[int, Array]:
         return {i: unpack_labels(p) for i, p in self.packed(LABEL_MAP.name, ids).items()}
+
+    def grids(self, block: Block) -> Array:
+        """(n, 32 × 32) labels."""
+        if block.grids is None:
+            block.grids = np.stack(list(map(coarse, self._labels_of(block))))
+        return block.grids
+
+    def place_counts(self, block: Block) -> Array:
+        if block.place_counts is None:
+            block.place_counts = place_counts(self._labels_of(block), len(self.memory.classes))
+        return block.place_counts
+
+    def _labels_of(self, block: Block) -> list[Array]:
+        labels = self.label_maps(block.ids)
+        return [labels[content] for content in block.ids.tolist()]
 
     def blocks(self) -> Iterator[Block]:
         """Every live content. A small catalog is read once; a large one streams through."""

@@ -18,7 +18,7 @@ from labelsearch.parsing.crf.model import Crf
 from labelsearch.parsing.crf.network import BATCH, Network, train_network
 from labelsearch.progress import Progress, silent
 
-_LIGHT_EFFORT = Effort(hidden=(64,), steps=400, rounds=150, rows=40_000)
+_LIGHT_EFFORT = Effort(hidden=(64,), steps=400, rounds=600, rows=40_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +31,14 @@ class Term:
     directions: Array | None = None
 
     def fit(
-        self, kind: str, image_weights: Array | None, seed: int, progress: Progress = silent
+        self,
+        kind: str,
+        image_weights: Array | None,
+        seed: int,
+        progress: Progress = silent,
+        earlier: Classifier | None = None,
     ) -> Classifier:
+        """Boosting goes on from ``earlier`` for a few more rounds; a network starts anew."""
         rows, labels, weights = self._rows(image_weights, seed)
         directions = self.directions
         if directions is None:
@@ -44,7 +50,9 @@ class Term:
         model: Network | Stumps
         if kind == "jointboost":
             rounds = min(effort.rounds, 40 + len(rows) // 40)
-            model = train_jointboost(rows, labels, weights, classes, rounds, seed, progress)
+            stumps = earlier.model if earlier and isinstance(earlier.model, Stumps) else None
+            rounds //= 4 if stumps else 1
+            model = train_jointboost(rows, labels, weights, classes, rounds, seed, progress, stumps)
         else:
             steps = min(effort.steps, 100 + 5 * len(rows) // BATCH)
             scale = 1 / STEPS_PER_DEVIATION
@@ -74,13 +82,22 @@ class Fitter:
     strength: float
     seed: int
 
-    def crf(self, image_weights: Array, progress: Progress = silent) -> Crf:
-        unary = self.unary.fit(self.kind, image_weights, self.seed, progress)
+    def crf(
+        self, image_weights: Array, progress: Progress = silent, base: Crf | None = None
+    ) -> Crf:
+        """Huang et al. boost each cluster from nothing, which overfits a few hundred images.
+
+        Given the global model as ``base``, a cluster learns only how it differs from that.
+        """
+        settings = self.kind, image_weights, self.seed, progress
+        unary = self.unary.fit(*settings, base.unary if base else None)
         if self.pairwise is None:
             return Crf(unary, None, self.strength)
-        pairwise = self.pairwise.fit(self.kind, image_weights, self.seed, progress)
-        return Crf(unary, pairwise, self.strength)
+        return Crf(
+            unary, self.pairwise.fit(*settings, base.pairwise if base else None), self.strength
+        )
 
-    def light_unary(self, image_weights: Array) -> Classifier:
+    def light_unary(self, image_weights: Array, base: Crf) -> Classifier:
         """Quick, and enough to tell one clustering from another."""
-        return replace(self.unary, effort=_LIGHT_EFFORT).fit(self.kind, image_weights, self.seed)
+        light = replace(self.unary, effort=_LIGHT_EFFORT)
+        return light.fit(self.kind, image_weights, self.seed, earlier=base.unary)

@@ -42,7 +42,9 @@ def with_hierarchy(
 
     weights = [c.training_weights(points) * ~judge.held_out[:, None] for c in candidates]
     jobs = list(np.hstack(weights).T)
-    trained = parallel_map(fitter.light_unary, jobs, workers, inline_below)
+    trained = parallel_map(
+        partial(fitter.light_unary, base=parser.crf), jobs, workers, inline_below
+    )
     unaries = list(progress(trained, desc="Choosing the bandwidth", total=len(jobs)))
     queries = projection(np.stack([parser.global_pass(seen)[1] for seen in judge.observations]))
     correct = []
@@ -57,7 +59,7 @@ def with_hierarchy(
 
     # Every setting is fixed by now, so the validation images may teach too.
     jobs = list(candidates[best].training_weights(points).T)
-    fitted = parallel_map(fitter.crf, jobs, workers, inline_below)
+    fitted = parallel_map(partial(fitter.crf, base=parser.crf), jobs, workers, inline_below)
     crfs = tuple(progress(fitted, desc="Training each cluster", total=len(jobs)))
     hierarchy = Hierarchy(projection, candidates[best], crfs, CANDIDATE_BANDWIDTHS[best])
     return replace(parser, hierarchy=hierarchy, variant="hierarchical")

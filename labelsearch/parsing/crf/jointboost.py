@@ -78,19 +78,25 @@ def train_jointboost(
     rounds: int,
     seed: int = 0,
     progress: Progress = silent,
+    earlier: Stumps | None = None,
 ) -> Stumps:
-    """On int8 rows, one class against all, with a weight for each row."""
+    """On int8 rows, one class against all, with a weight for each; perhaps after ``earlier``."""
     random = np.random.default_rng(seed)
     order = random.permutation(len(rows))
     bins = np.ascontiguousarray(((rows[order].view(np.uint8) ^ 128) // _BIN_WIDTH).T)
     labels = labels[order].astype(np.intp)
     targets = 2 * np.eye(class_count, dtype=np.float32) - 1  # by true class, then by class
-    # The first round is the best constant, or the first stumps would be spent on class sizes.
-    shares = (np.bincount(labels, weights[order], class_count) / weights.sum()).clip(1e-6, 1 - 1e-6)
-    start = np.log(shares / (1 - shares)) / 2
-    signed = (targets * np.exp(-targets * start))[labels] * (weights / weights.mean())[order, None]
-    signed = signed.astype(np.float32)
-    found = [(0, 0.0, np.stack([start, start]))]
+    weights = weights[order] / weights.mean()
+    if earlier is None:
+        # The first round is the best constant, or the first stumps would be spent on class sizes.
+        shares = (np.bincount(labels, weights, class_count) / len(rows)).clip(1e-6, 1 - 1e-6)
+        constant = np.log(shares / (1 - shares), dtype=np.float32)[None] / 2
+        earlier = Stumps(np.zeros(1, np.intp), np.zeros(1, np.float32), constant, 0 * constant)
+    blocks = np.array_split(order, len(rows) // 1024 + 1)
+    margins = targets[labels] * np.vstack([earlier.scores(rows[block]) for block in blocks])
+    # Capped, or a few rows that the earlier stumps never saw would outweigh all the rest.
+    signed = (targets[labels] * np.exp(-margins.clip(-3, 25)) * weights[:, None]).astype(np.float32)
+    found: list[tuple[int, float, Array]] = []
 
     for _ in progress(range(rounds), desc="Boosting", total=rounds):
         first = random.integers(max(1, len(rows) - ROUND_ROWS + 1))
@@ -109,8 +115,13 @@ def train_jointboost(
         found.append((feature, (last_below + 1) * _BIN_WIDTH - 128.5, responses))
 
     features, thresholds, responses = (np.array(column) for column in zip(*found, strict=True))
-    under, over = responses.astype(np.float32).swapaxes(0, 1)
-    return Stumps(features, thresholds.astype(np.float32), under, over - under)
+    under, over = responses.swapaxes(0, 1)
+    return Stumps(
+        np.append(earlier.features, features),
+        np.concatenate([earlier.thresholds, thresholds], dtype=np.float32),
+        np.concatenate([earlier.below, under], dtype=np.float32),
+        np.concatenate([earlier.rise, over - under], dtype=np.float32),
+    )
 
 
 def _side_sums(bins: Array, signed: Array) -> tuple[Array, Array]:

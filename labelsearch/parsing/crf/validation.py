@@ -14,7 +14,7 @@ from labelsearch.progress import Progress
 from labelsearch.scene import class_counts
 
 MOST_IMAGES = 300
-_LEARNED_STRENGTHS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+_LEARNED_STRENGTHS = (0.02, 0.04, 0.07, 0.12, 0.2, 0.4, 0.8)
 _POTTS_STRENGTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
 
 

@@ -35,8 +35,7 @@ class Example:
         mask, size = self.read(), upright_size(self.image)
         if mask.shape != size:
             # Only a mask drawn on the stored pixels of a sideways photo has the other shape.
-            with opened(self.image) as image:
-                turned = np.asarray(upright(Image.fromarray(mask), orientation(image)))
+            turned = turned_like(mask, self.image)
             if turned.shape != size:
                 raise DatasetError(
                     f"{self.labels} is {mask.shape[1]}×{mask.shape[0]}, "
@@ -116,6 +115,11 @@ class Dataset:
 
     def inputs(self) -> list[Path]:
         return [*self.files, *(path for e in self.examples for path in (e.image, e.labels))]
+
+
+def turned_like(mask: Array, image: Path) -> Array:
+    with opened(image) as stored:
+        return np.asarray(upright(Image.fromarray(mask), orientation(stored)))
 
 
 def _count_pixels(example: Example) -> Array | str:

@@ -28,11 +28,15 @@ class MaskFolder:
         if not found:
             raise DatasetError(f"{folder} has no masks")
         self.class_list: ClassList = class_list_for(class_file, found)
+        self.paths = [mask.path for mask in found]
         self._find = labels_index(found)
 
     def path_for(self, image: str) -> Path:
         """``image`` is a stem, a name or a path, of which only the end need agree."""
         matches = self._find(without_image_suffix(Path(image).as_posix()))
+        longest = max((len(match.name) for match in matches), default=0)
+        if Path(image).is_absolute():  # both 1.png and a/1.png fit /photos/a/1.jpg
+            matches = [match for match in matches if len(match.name) == longest]
         if len(matches) > 1:
             raise DatasetError(f"{image} has two masks, {matches[0].path} and {matches[1].path}")
         if not matches:

@@ -1,0 +1,87 @@
+"""Users' own label maps, in the place of a parser's."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from labelsearch.classes import Classes
+from labelsearch.errors import DatasetError, ImageError, LabelsearchError
+from labelsearch.images import upright_size
+from labelsearch.parsing.data.class_list import ClassList
+from labelsearch.parsing.data.dataset import turned_like
+from labelsearch.parsing.data.groups import grouped, read_groups
+from labelsearch.parsing.data.mask_folder import MaskFolder
+from labelsearch.parsing.data.masks import read_mask
+from labelsearch.scene import Scene
+from labelsearch.stamps import current_stamp
+
+_MASKS_COUNTED = 100
+
+
+@dataclass(frozen=True)
+class MaskRef:
+    """An image's mask, or why it has none."""
+
+    path: Path | None
+    class_list: ClassList
+    problem: str = ""
+
+    def scene(self, image: str, classes: Classes) -> Scene:
+        """A mask may have another size than its image, as a network's often has."""
+        try:
+            if self.path is None:
+                raise DatasetError(self.problem)
+            mask, (height, width) = read_mask(self.path, self.class_list), upright_size(image)
+            if (height - width) * (mask.shape[0] - mask.shape[1]) < 0:
+                mask = turned_like(mask, Path(image))
+            if (height - width) * (mask.shape[0] - mask.shape[1]) < 0:
+                raise DatasetError(f"{self.path} lies the other way than its image")
+        except LabelsearchError as error:
+            lasting = not isinstance(error, ImageError) or error.in_bytes
+            raise ImageError(image, f"no usable mask ({error})", lasting) from error
+        return Scene.from_mask(mask, classes)
+
+
+def classes_of(masks: MaskFolder, groups: Path | None) -> Classes:
+    """Grouped by the file, or else by how common each class is in some of the masks."""
+    classes = masks.class_list.classes()
+    if groups:
+        return grouped(classes, read_groups(groups, classes))
+    pixels = np.zeros(256)
+    for path in masks.paths[:: len(masks.paths) // _MASKS_COUNTED + 1]:
+        try:
+            mask = read_mask(path, masks.class_list)
+        except LabelsearchError:
+            continue  # named when its image's turn comes
+        pixels += np.bincount(mask.ravel(), minlength=256) / mask.size
+    return classes.grouped_by_frequency(pixels[: len(classes)])
+
+
+def with_masks(
+    walk: Iterable[tuple[bytes, bytes]], root: bytes, masks: MaskFolder, found: dict[bytes, MaskRef]
+) -> Iterator[tuple[bytes, bytes]]:
+    """The same files, with stamps that change with their masks. Each mask is put in ``found``."""
+    stamps = dict(walk)
+    refs = {}
+    for path in stamps:
+        try:
+            refs[path] = MaskRef(masks.path_for(os.fsdecode(path)), masks.class_list)
+        except DatasetError:
+            refs[path] = MaskRef(None, masks.class_list, f"not exactly one in {masks.folder}")
+    folders = Counter(mask for mask, _ in {(r.path, os.path.dirname(p)) for p, r in refs.items()})
+    list_stamp = list_digest(masks.class_list)[:8]
+    for path, ref in refs.items():
+        below = Path(os.fsdecode(path)).parent.relative_to(os.fsdecode(root))
+        if ref.path and folders[ref.path] > 1 and ref.path.parent != masks.folder / below:
+            ref = MaskRef(None, masks.class_list, f"{ref.path} could be another image's")
+        found[path] = ref
+        yield path, stamps[path] + list_stamp + ((ref.path and current_stamp(ref.path)) or b"")
+
+
+def list_digest(class_list: ClassList) -> bytes:
+    return hashlib.sha256(ascii(class_list.entries).encode()).digest()

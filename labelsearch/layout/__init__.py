@@ -1,0 +1,1 @@
+"""Questions about label maps: filters, painted queries, class weights and explanations."""

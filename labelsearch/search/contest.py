@@ -1,0 +1,146 @@
+"""One query, and the best candidates that it has met so far."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.db import files
+from labelsearch.descriptors import APPEARANCE
+from labelsearch.descriptors.label_map import LABEL_MAP, unpack_confidence, unpack_labels
+from labelsearch.layout.explanations import explain
+from labelsearch.ranking import (
+    EVEN_WEIGHT,
+    Weights,
+    best_first,
+    blend,
+    even_weights,
+    guarded_weight,
+    layout_weight,
+    same_subject,
+    score_parts,
+    total,
+)
+from labelsearch.search.measures import Measures
+from labelsearch.search.options import LAYOUT, WHERE, SearchOptions, Stages
+from labelsearch.search.queries import Query
+from labelsearch.search.results import Hit, Results
+from labelsearch.search.selection import Selection
+from labelsearch.search.snapshot import Block
+
+
+class Contest:
+    def __init__(
+        self,
+        query: Query,
+        options: SearchOptions,
+        stages: Stages,
+        measures: Measures,
+        selection: Selection,
+    ) -> None:
+        self._query, self._options, self._stages = query, options, stages
+        self._snapshot, self._painting, self._selection = (
+            measures.snapshot,
+            measures.painting,
+            selection,
+        )
+        self._measures = {name: measures.of(name, query) for name in stages.measured}
+        sample = self._snapshot.memory.sample
+        self._reference = {name: measure(sample) for name, measure in self._measures.items()}
+        self._own_paths, self._left_out = selection.own_files(query)
+        # What only re-ranks is measured at the end, on the shortlist alone.
+        early = stages.first if stages.shortlist else stages.measured
+        self._ids: Array = np.empty(0, np.int64)
+        self._squared: dict[str, Array] = {name: np.empty(0) for name in early}
+
+    def consider(self, block: Block) -> None:
+        allowed = ~np.isin(block.ids, self._left_out)
+        self._ids = np.append(self._ids, block.ids[allowed])
+        for name, before in self._squared.items():
+            self._squared[name] = np.append(before, self._distances(name, block)[allowed])
+        if self._stages.shortlist:
+            self._keep_best(even_weights(self._stages.first), self._stages.shortlist)
+        else:
+            self._keep_best(self._weights(), self._options.k)
+
+    def results(self) -> Results:
+        options, snapshot = self._options, self._snapshot
+        for name in self._measures:
+            if name not in self._squared:
+                self._squared[name] = self._late_distances(name)
+        parts = self._keep_best(self._weights(), options.k)
+        packed = self._query.packed.get(LABEL_MAP.name)
+        own = self._painting.labels if self._painting else unpack_labels(packed) if packed else None
+        labels = snapshot.label_maps(self._ids) if options.label_maps or options.explain else {}
+        hits = self._hits(parts, own if options.explain else None, labels)
+        return Results(self._query.path, hits, None, snapshot.memory.classes, own, labels)
+
+    def _distances(self, name: str, block: Block) -> Array:
+        is_sample = block is self._snapshot.memory.sample
+        return self._reference[name] if is_sample else self._measures[name](block)
+
+    def _late_distances(self, name: str) -> Array:
+        squared = np.empty(len(self._ids))
+        missing = np.ones(len(self._ids), bool)
+        for block in self._snapshot.memory.blocks or ():  # in memory, where the catalog is small
+            inside = np.isin(self._ids, block.ids)
+            squared[inside] = self._distances(name, block)[
+                np.searchsorted(block.ids, self._ids[inside])
+            ]
+            missing &= ~inside
+        if missing.any():
+            squared[missing] = self._measures[name](Block(self._ids[missing]))
+        return squared
+
+    def _weights(self) -> Weights:
+        first, second = even_weights(self._stages.first), even_weights(self._stages.second)
+        return blend(first, second, self._second_weight()) if second else first
+
+    def _second_weight(self) -> float | Array:
+        if self._stages.is_guarded:
+            looks = {name: self._squared[name] for name in APPEARANCE}
+            sameness = same_subject(looks, self._reference, self._snapshot.memory.population)
+            return guarded_weight(unpack_confidence(self._query.packed[LABEL_MAP.name]), sameness)
+        if self._options.rerank_weight is not None:
+            return self._options.rerank_weight
+        return layout_weight(1) if self._painting else EVEN_WEIGHT
+
+    def _keep_best(self, weights: Weights, count: int) -> dict[str, Array]:
+        if WHERE in weights:
+            parts = {WHERE: 1 - self._squared[WHERE]}
+        else:
+            parts = score_parts(self._squared, self._reference, weights, self._options.fusion)
+        order = best_first(self._ids, total(parts), count)
+        self._ids = self._ids[order]
+        self._squared = {name: squared[order] for name, squared in self._squared.items()}
+        return {name: part[order] for name, part in parts.items()}
+
+    def _hits(
+        self, parts: dict[str, Array], own: Array | None, labels: dict[int, Array]
+    ) -> list[Hit]:
+        copies = files.of_contents(self._snapshot.connection, self._ids)
+        scores, classes = total(parts).tolist(), self._snapshot.memory.classes
+        distances = {
+            name: (self._squared[name] ** (1 if name == LAYOUT else 0.5)).tolist()
+            for name in self._stages.named
+            if name != WHERE
+        }
+        hits = []
+        for place, content in enumerate(self._ids.tolist()):
+            shown = (file.path for file in copies[content] if self._selection.is_shown(file))
+            path, *others = (
+                Path(os.fsdecode(path)) for path in shown if path not in self._own_paths
+            )
+            hit = Hit(
+                rank=place + 1,
+                score=scores[place],
+                path=path,
+                other_paths=tuple(others),
+                distances={name: values[place] for name, values in distances.items()},
+                parts={name: float(part[place]) for name, part in parts.items()},
+                id=content,
+                explanation=None if own is None else explain(own, labels[content], classes),
+            )
+            hits.append(hit)
+        return hits
