@@ -65,7 +65,9 @@ def camera(bench: Bench) -> None:
     )
 
 
-WALK = "import os, sys\nfor d, _, ns in os.walk(sys.argv[1]):\n for n in ns: os.stat(os.path.join(d, n))"
+WALK = """import os, sys
+for folder, _, names in os.walk(sys.argv[1]):
+    for name in names: os.stat(os.path.join(folder, name))"""
 
 
 def unchanged(bench: Bench) -> None:

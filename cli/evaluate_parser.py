@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 def parser(
     dataset: Path,
     parser: Path | None,
+    neural: bool,
     variant: str | None,
     solver: str | None,
     workers: int | None,
@@ -36,7 +37,7 @@ def parser(
     from labelsearch.evaluation.parsing import evaluate_parser
     from labelsearch.parsing.data.loading import load_dataset
 
-    model = chosen_parser(parser, variant, solver)
+    model = chosen_parser(parser, neural, variant, solver)
     data = load_dataset(dataset, workers=workers, progress=progress, **reading)
     scores = evaluate_parser(model, data, workers, progress)
     if scores.unknown:

@@ -9,8 +9,8 @@ from labelsearch.cli.console import counted, progress, show, warn
 from labelsearch.cli.options import (
     PATH,
     catalog_option,
+    chosen_parser,
     file_option,
-    named_parser,
     parser_options,
     workers_option,
 )
@@ -35,10 +35,12 @@ if TYPE_CHECKING:
     help="Pass over matching files and folders. Remembered; --exclude '' forgets.",
 )
 @workers_option
+@click.option("--scheduler", metavar="ADDRESS", help="Describe images on this dask cluster.")
 def index(
     folders: tuple[Path, ...],
     catalog_path: Path | None,
     parser: Path | None,
+    neural: bool,
     variant: str | None,
     solver: str | None,
     masks: Path | None,
@@ -46,6 +48,7 @@ def index(
     reparse: bool,
     exclude: tuple[str, ...],
     workers: int | None,
+    scheduler: str | None,
 ) -> None:
     """Describe the new and changed images in each DIR, or in all the catalog's folders."""
     from labelsearch.catalog import Catalog
@@ -54,12 +57,16 @@ def index(
     with Catalog(catalog_path) as catalog:
         report = catalog.index(
             folders,
-            parser=named_parser(parser, variant, solver),
+            parser=chosen_parser(parser, neural, variant, solver)
+            if parser or variant or solver
+            else None,
             masks=masks,
             groups=groups,
+            neural=neural,
             reparse=reparse,
             exclude=exclude or None,
             workers=workers,
+            scheduler=scheduler,
             progress=progress,
         )
     _warn_of(report)

@@ -9,6 +9,7 @@ from labelsearch.cli.clusters import clusters
 from labelsearch.cli.codebook import codebook
 from labelsearch.cli.evaluate import evaluate
 from labelsearch.cli.export import export
+from labelsearch.cli.import_ import import_
 from labelsearch.cli.index import index
 from labelsearch.cli.info import info
 from labelsearch.cli.move import move
@@ -16,6 +17,7 @@ from labelsearch.cli.parse import parse
 from labelsearch.cli.prune import prune
 from labelsearch.cli.query import query
 from labelsearch.cli.rerank import rerank
+from labelsearch.cli.serve import serve
 from labelsearch.cli.train import train
 from labelsearch.errors import LabelsearchError, UsageError
 from labelsearch.paths import printable
@@ -55,7 +57,9 @@ def _message(error: Exception) -> str:
         prune,
         move,
         export,
+        import_,
         clusters,
+        serve,
         parse,
         train,
         evaluate,

@@ -40,6 +40,12 @@ def _class_weight(pair: str) -> tuple[str, float]:
         raise click.BadParameter(f"write {pair!r} as CLASS=W, such as car=3") from None
 
 
+def _prepare_backbone(folder: Path) -> None:
+    from labelsearch.features.backbone import prepare_backbone
+
+    prepare_backbone(folder)
+
+
 def format_option(*forms: str) -> Callable[[Command], Command]:
     return click.option(
         "--format", "form", type=choice(*forms), default=forms[0], show_default=True
@@ -73,8 +79,8 @@ ranking_options = together(
     click.option(
         "--using",
         metavar="NAMES",
-        help="Descriptors to search by, of gist, sift, color, semantic and label. "
-        "[default: gist,sift,color]",
+        help="Descriptors to search by, of gist, sift, color, semantic, label and neural. "
+        "[default: the first three, and neural if the catalog has it]",
     ),
     click.option(
         "--fusion",
@@ -112,11 +118,22 @@ inference_options = together(
         help="How labels are smoothed. [default: the model's own]",
     ),
 )
+backbone_option = click.option(
+    "--backbone",
+    type=PATH,
+    metavar="DIR",
+    expose_value=False,
+    callback=lambda context, option, folder: _prepare_backbone(folder) if folder else None,
+    help="Take the neural network from this folder, not from the Hugging Face hub.",
+)
 parser_options = together(
     file_option(
-        "--parser",
-        help="A trained model, or 'bundled'. [default: the catalog's, else bundled]",
+        "--parser", help="A trained model, or 'bundled'. [default: the catalog's, else bundled]"
     ),
+    click.option(
+        "--neural", is_flag=True, help="Use neural features: slower, and far more accurate."
+    ),
+    backbone_option,
     inference_options,
 )
 dataset_options = together(
@@ -131,12 +148,9 @@ dataset_options = together(
 )
 
 
-def chosen_parser(parser: Path | None, variant: str | None, solver: str | None) -> "Parser":
+def chosen_parser(
+    parser: Path | None, neural: bool, variant: str | None, solver: str | None
+) -> "Parser":
     from labelsearch.parsing.parser import load_parser
 
-    return load_parser(parser).using(variant, solver)
-
-
-def named_parser(parser: Path | None, variant: str | None, solver: str | None) -> "Parser | None":
-    """None where the options ask for nothing, and so leave the choice to a catalog."""
-    return chosen_parser(parser, variant, solver) if parser or variant or solver else None
+    return load_parser(parser or ("neural" if neural else None)).using(variant, solver)

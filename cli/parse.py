@@ -16,6 +16,7 @@ from labelsearch.paths import printable
 def parse(
     images: tuple[Path, ...],
     parser: Path | None,
+    neural: bool,
     variant: str | None,
     solver: str | None,
     overlay: bool,
@@ -25,7 +26,7 @@ def parse(
     from labelsearch.reports.parses import plan_parses, write_parses
 
     jobs = plan_parses(images, out, overlay)
-    model = chosen_parser(parser, variant, solver)
+    model = chosen_parser(parser, neural, variant, solver)
     results = write_parses(model, jobs, out, [parser] if parser else [])
     written = 0
     for result in progress(results, desc="Parsing", total=len(jobs)):

@@ -8,6 +8,7 @@ import click
 from labelsearch.cli.console import show, warn
 from labelsearch.cli.options import (
     PATH,
+    backbone_option,
     catalog_option,
     file_option,
     format_option,
@@ -38,6 +39,7 @@ from labelsearch.errors import LabelsearchError, UsageError
 @click.option("--where", metavar="EXPR", help='A filter, such as "sky > 40% and no building".')
 @click.option("--under", type=PATH, metavar="DIR", help="Only images below this folder.")
 @click.option("--explain", is_flag=True, help="Say why each hit scored as it did.")
+@backbone_option
 @html_option
 @format_option("table", "paths", "jsonl", "csv", "trec")
 @trec_ids_option

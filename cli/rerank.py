@@ -10,9 +10,9 @@ from labelsearch.cli.console import progress, show, warn
 from labelsearch.cli.options import (
     PATH,
     catalog_option,
+    chosen_parser,
     format_option,
     html_option,
-    named_parser,
     parser_options,
     rerank_weight_option,
     trec_ids_option,
@@ -57,6 +57,7 @@ def rerank(
     rerank_weight: float | None,
     catalog_path: Path | None,
     parser: Path | None,
+    neural: bool,
     variant: str | None,
     solver: str | None,
     root: Path | None,
@@ -82,7 +83,9 @@ def rerank(
     check_outputs([html] if html else [], filter(None, [query, results, catalog, parser]))
     with Reranker(
         by,
-        parser=named_parser(parser, variant, solver),
+        parser=chosen_parser(parser, neural, variant, solver)
+        if parser or neural or variant or solver
+        else None,
         catalog=catalog if catalog.exists() else None,
         allow_private_hosts=allow_private_hosts,
         workers=workers,

@@ -6,6 +6,7 @@ import click
 
 from labelsearch.cli.console import counted, progress, show
 from labelsearch.cli.options import (
+    backbone_option,
     choice,
     dataset_options,
     file_option,
@@ -26,8 +27,10 @@ from labelsearch.paths import printable
 @click.option(
     "--features",
     metavar="NAME",
-    help="knn: paper (default) or hog. crf: context (default) or paper.",
+    help="knn: paper (default), hog or neural. "
+    "crf: context (default), paper, neural or neural-large.",
 )
+@backbone_option
 @inference_options
 @click.option(
     "--classifier",

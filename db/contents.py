@@ -10,6 +10,7 @@ from labelsearch.db.lists import LISTED_IDS, listed
 from labelsearch.db.tables import contents, descriptors, files, vectors
 
 _IS_LIVE = exists().where(files.c.content_id == contents.c.id)
+_DIGESTS = select(contents).where(contents.c.id.in_(LISTED_IDS))
 _VECTORS = select(vectors.c.content_id, vectors.c.data).where(
     vectors.c.descriptor_id == bindparam("descriptor"), vectors.c.content_id.in_(LISTED_IDS)
 )
@@ -18,6 +19,11 @@ _VECTORS = select(vectors.c.content_id, vectors.c.data).where(
 def ids_of(connection: Connection, digests: Collection[bytes]) -> dict[bytes, int]:
     rows = connection.execute(select(contents).where(contents.c.digest.in_(digests)))
     return {row.digest: row.id for row in rows}
+
+
+def digests_of(connection: Connection, ids: Iterable[int]) -> dict[int, bytes]:
+    rows = connection.execute(_DIGESTS, listed(ids))
+    return {row.id: row.digest for row in rows}
 
 
 def starting_with(connection: Connection, prefix: bytes) -> dict[int, bytes]:
@@ -53,9 +59,16 @@ def get_vectors(connection: Connection, descriptor_id: int, ids: Iterable[int]) 
     return {row[0]: row[1] for row in rows.all()}
 
 
-def live_ids(connection: Connection, after: int, limit: int) -> Sequence[int]:
+def live_ids(connection: Connection, after: int, limit: int | None) -> Sequence[int]:
     chosen = select(files.c.content_id).distinct().where(files.c.content_id > after)
     return connection.scalars(chosen.order_by(files.c.content_id).limit(limit)).all()
+
+
+_LIVE_AMONG = select(files.c.content_id).distinct().where(files.c.content_id.in_(LISTED_IDS))
+
+
+def live_among(connection: Connection, ids: Iterable[int]) -> Sequence[int]:
+    return connection.scalars(_LIVE_AMONG, listed(ids)).all()
 
 
 def live_count(connection: Connection) -> int:

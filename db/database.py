@@ -15,7 +15,8 @@ from labelsearch.errors import CatalogError
 
 _PAGE_SIZE = 16384  # vectors of 1 to 4 KB waste a fifth of the default 4 KB pages
 _BUSY_SECONDS = 30
-_WAL_BYTES_KEPT = 32 << 20
+_WAL_BYTES_KEPT = 24 << 20
+_CHECKPOINT_MILLISECONDS = 1000
 
 
 class Database:
@@ -45,6 +46,16 @@ class Database:
         with self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
             settings.put(connection, "generation", os.urandom(8).hex())
+        self._restart_long_log()
+
+    def _restart_long_log(self) -> None:
+        """SQLite's own checkpoints never wait, so readers that overlap would let the WAL grow."""
+        log = Path(f"{self.path}-wal")
+        if log.exists() and log.stat().st_size > _WAL_BYTES_KEPT:
+            with self._errors(), self._engine.connect() as connection:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={_CHECKPOINT_MILLISECONDS}")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
 
     @contextmanager
     def changing(self, create: bool = False) -> Iterator[None]:

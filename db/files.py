@@ -99,3 +99,9 @@ def all_below(connection: Connection, folder: bytes) -> list[File]:
 
 def remove_folder(connection: Connection, path: bytes) -> None:
     connection.execute(delete(folders).where(folders.c.path == path))
+
+
+def content_ids_below(connection: Connection, folder: bytes) -> str:
+    """Separated by commas: a million rows take far longer to fetch than one string."""
+    chosen = select(func.group_concat(files.c.content_id)).where(below(files.c.path, folder))
+    return connection.scalar(chosen) or ""

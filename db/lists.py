@@ -11,4 +11,4 @@ LISTED_IDS: Select[Any] = select(func.json_each(bindparam("ids")).table_valued("
 
 
 def listed(ids: Iterable[int]) -> dict[str, Any]:
-    return {"ids": json.dumps([int(one) for one in ids])}
+    return {"ids": json.dumps(list(map(int, ids)))}

@@ -8,6 +8,8 @@ from sqlalchemy.dialects.sqlite import insert
 
 from labelsearch.db.tables import descriptors, model_pieces, settings
 
+IMPORTED = "imported:"
+"""Starts the fingerprint of a descriptor whose vectors the user supplies."""
 _PIECE_BYTES = 4 << 20
 
 
@@ -18,6 +20,10 @@ class StoredDescriptor(NamedTuple):
     dtype: str
     scale: float
     complete: bool
+
+    @property
+    def is_imported(self) -> bool:
+        return self.fingerprint.startswith(IMPORTED)
 
 
 def get(connection: Connection, key: str, default: Any = None) -> Any:

@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from labelsearch.descriptors.color import color_histogram as color_histogram
     from labelsearch.descriptors.gist import gist as gist
     from labelsearch.descriptors.label import label_descriptor as label_descriptor
+    from labelsearch.descriptors.neural import neural_embedding as neural_embedding
     from labelsearch.descriptors.semantic import semantic_pyramid as semantic_pyramid
     from labelsearch.descriptors.sift import sift_pyramid as sift_pyramid
     from labelsearch.errors import LabelsearchError as LabelsearchError
     from labelsearch.evaluation.parsing import evaluate_parser as evaluate_parser
+    from labelsearch.features.backbone import prepare_backbone as prepare_backbone
     from labelsearch.images import load_image as load_image
     from labelsearch.parsing.crf.training import train_crf as train_crf
     from labelsearch.parsing.data.loading import load_dataset as load_dataset
@@ -39,6 +41,8 @@ _MODULE_OF = {
     "load_dataset": "parsing.data.loading",
     "load_image": "images",
     "load_parser": "parsing.parser",
+    "neural_embedding": "descriptors.neural",
+    "prepare_backbone": "features.backbone",
     "semantic_pyramid": "descriptors.semantic",
     "sift_pyramid": "descriptors.sift",
     "train_crf": "parsing.crf.training",

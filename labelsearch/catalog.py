@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from labelsearch.db import files, settings
 from labelsearch.db.database import Database
 from labelsearch.descriptors import descriptor_names
 from labelsearch.errors import UsageError
 from labelsearch.extractor import Extractor
-from labelsearch.images import ImageSource
+from labelsearch.indexing.embeddings import ImportReport, import_embeddings
 from labelsearch.indexing.overview import CatalogInfo, catalog_info
 from labelsearch.indexing.run import IndexOptions, run_index
 from labelsearch.indexing.store import IndexReport
@@ -25,6 +28,8 @@ from labelsearch.search.clusters import Cluster, find_clusters
 from labelsearch.search.engine import search
 from labelsearch.search.export import write_npz
 from labelsearch.search.options import SearchOptions
+from labelsearch.search.queries import QueryImage
+from labelsearch.search.refreshing import MOST_LOOSE, refresh_shortlist
 from labelsearch.search.results import Results
 from labelsearch.search.snapshot import Memory, Snapshot
 from labelsearch.workers import worker_count
@@ -61,16 +66,19 @@ class Catalog:
         parser: Parser | PathLike | None = None,
         masks: PathLike | None = None,
         groups: PathLike | None = None,
+        neural: bool = False,
         reparse: bool = False,
         exclude: str | Sequence[str] | None = None,
         workers: int | None = None,
+        scheduler: str | None = None,
         progress: Progress = silent,
     ) -> IndexReport:
         """Bring the catalog up to date with these folders, or with all that it knows.
 
         Labels come from ``parser``, or from the folder ``masks`` with its classes in ``groups``.
         Those and each folder's ``exclude`` patterns are remembered. Changing where the labels of
-        a catalog with images come from needs ``reparse``.
+        a catalog with images come from needs ``reparse``. ``neural`` adds that descriptor, and puts
+        the neural parser in the bundled one's place. ``scheduler`` is a dask cluster's address.
         """
         listed = [folders] if isinstance(folders, str | os.PathLike) else folders
         if isinstance(parser, str | os.PathLike):
@@ -79,13 +87,17 @@ class Catalog:
             parser=parser.using() if parser else None,
             masks=real_path(masks) if masks else None,
             groups=Path(groups) if groups else None,
+            neural=neural,
             reparse=reparse,
             exclude=[exclude] if isinstance(exclude, str) else exclude,
             workers=None if workers is None else worker_count(workers),
+            scheduler=scheduler,
         )
-        return run_index(self._database, list(map(real_path, listed)), options, progress)
+        report = run_index(self._database, list(map(real_path, listed)), options, progress)
+        self._refresh(progress)
+        return report
 
-    def search(self, image: ImageSource | None = None, k: int = 10, **options: Any) -> Results:
+    def search(self, image: QueryImage | None = None, k: int = 10, **options: Any) -> Results:
         """The k images most like a path, an array or a Pillow image. See ``search_many``."""
         (results,) = self.search_many(None if image is None else [image], k, **options)
         if results.error:
@@ -94,7 +106,7 @@ class Catalog:
 
     def search_many(
         self,
-        images: Iterable[ImageSource] | None,
+        images: Iterable[QueryImage] | None,
         k: int = 10,
         *,
         using: Names = None,
@@ -117,7 +129,8 @@ class Catalog:
         in ``rerank`` are then blended into the best 200, from weight 0 (not at all) to 1 (alone).
         A ``layout`` (in ``classes``, if its class list is not beside it) takes the place of the
         image's own. ``where`` and ``under`` filter; without an image, those two rank as well.
-        ``ignore`` and ``class_weights`` say how much each class matters to layout.
+        ``ignore`` and ``class_weights`` say how much each class matters to layout. ``exact``
+        scores every image of a large catalog, and not just those that its shortlist picks.
         """
         if isinstance(images, str | bytes | os.PathLike):
             raise UsageError("search_many takes a list of images; for one, call search")
@@ -148,7 +161,10 @@ class Catalog:
 
     def prune(self, under: PathLike | None = None, *, dry_run: bool = False) -> PruneReport:
         """Discard the descriptors of deleted images and replaced parsers, or forget one folder."""
-        return prune(self._database, under, dry_run)
+        report = prune(self._database, under, dry_run)
+        if not dry_run:
+            self._refresh(anew=report.images > MOST_LOOSE)
+        return report
 
     def move(self, old: PathLike, new: PathLike) -> int:
         """Follow a folder to where it is now. Returns the number of files; none is touched."""
@@ -163,6 +179,16 @@ class Catalog:
         with self.snapshot() as snapshot, replacing(real_path(path)) as file:
             return write_npz(snapshot, descriptor_names(using) or snapshot.names, file)
 
+    def import_embeddings(
+        self, name: str, vectors: ArrayLike, paths: Sequence[PathLike], root: PathLike = "."
+    ) -> ImportReport:
+        """Add a descriptor of your own: one row for each of these indexed images."""
+        report = import_embeddings(
+            self._database, name, np.asarray(vectors), paths, real_path(root)
+        )
+        self._refresh()
+        return report
+
     def paths(self) -> list[Path]:
         """Every indexed file."""
         with self.snapshot() as snapshot:
@@ -171,13 +197,17 @@ class Catalog:
     def info(self) -> CatalogInfo:
         return catalog_info(self._database)
 
+    def _refresh(self, progress: Progress = silent, anew: bool = False) -> None:
+        with self._database.changing():
+            refresh_shortlist(self._database, progress, anew)
+
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         """For the package's own use, as is ``extractor``."""
         with self._database.reading() as connection:
             memory = self._memory
             if memory is None or memory.generation != settings.get(connection, "generation"):
-                memory = self._memory = Memory(connection)
+                memory = self._memory = Memory(connection, self.path)
             yield Snapshot(connection, memory)
 
     def extractor(self, snapshot: Snapshot) -> Extractor:

@@ -29,6 +29,10 @@ class CatalogError(LabelsearchError):
     """A catalog that is missing, damaged, busy, or unable to answer."""
 
 
+class UnknownImageError(CatalogError):
+    """An id or a path that is not one of the catalog's images."""
+
+
 class ModelError(LabelsearchError):
     """A parser or codebook file that cannot be used."""
 

@@ -80,6 +80,17 @@ def load_image(source: ImageSource, size: tuple[int, int] | None = None) -> Arra
         return rgb
 
 
+def check_untrusted(source: ImageSource) -> None:
+    """A few bytes from the network can stand for a gigabyte of pixels."""
+    with opened(source) as image:
+        if "progressive" not in image.info:
+            image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+        if image.width * image.height > _HUGE_PIXELS:
+            raise ImageError(
+                "the image", f"larger than the limit of {_HUGE_PIXELS // 10**6} megapixels"
+            )
+
+
 def upright_size(source: ImageSource) -> tuple[int, int]:
     """(height, width) as a viewer shows the image."""
     with opened(source) as image:

@@ -19,6 +19,12 @@ def default_catalog() -> Path:
     return user_data_path("labelsearch", appauthor=False) / "catalog.db"
 
 
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("labelsearch", appauthor=False)
+
+
 def real_path(path: PathLike) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 

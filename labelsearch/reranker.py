@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -18,10 +19,11 @@ from labelsearch.external.describing import Described, Describer, Lookup
 from labelsearch.external.entries import MAX_ENTRIES, Entry, as_location, image_field, label_of
 from labelsearch.external.scoring import reranking_scores
 from labelsearch.extractor import Extractor
+from labelsearch.features.backbone import prepare_backbone
 from labelsearch.parsing.parser import Parser, load_parser
 from labelsearch.paths import PathLike
 from labelsearch.progress import Progress, silent
-from labelsearch.ranking import EVEN_WEIGHT, Ranking, check_weight
+from labelsearch.ranking import Ranking, check_weight
 from labelsearch.search.queries import path_of, stored_vectors
 
 
@@ -63,19 +65,13 @@ class Reranker:
         allow_private_hosts: bool = False,
         workers: int | None = None,
     ) -> None:
-        self.by = tuple(check_choice("descriptor", n, DESCRIPTORS) for n in descriptor_names(by))
-        if not self.by:
-            raise UsageError("name at least one descriptor to re-rank by")
+        self._by = _checked(by)
         self._owned = ExitStack()
         if isinstance(catalog, str | os.PathLike):
             catalog = self._owned.enter_context(Catalog(catalog))
         self._catalog = catalog
         self._extractor = self._models(parser)
-        self._by_layout = any(map(is_layout, self.by))
-        self._measured = tuple(dict.fromkeys([*self.by, *(APPEARANCE if self._by_layout else ())]))
-        names = [*self._measured, *([LABEL_MAP.name] if self._by_layout else [])]
-        self._fingerprints = self._extractor.fingerprints(names)
-        self._describe = Describer(self._extractor, names, workers, allow_private_hosts)
+        self._describe = Describer(self._extractor, workers, allow_private_hosts)
         self._owned.callback(self._describe.close)
 
     def __enter__(self) -> Self:
@@ -98,6 +94,7 @@ class Reranker:
         items: Iterable[Any],
         *,
         image: str | Callable[[Any], Any] | None = None,
+        by: Names = None,
         rerank_weight: float | None = None,
         previews: bool = False,
         progress: Progress = silent,
@@ -115,22 +112,28 @@ class Reranker:
         entries = [item if isinstance(item, Entry) else _entry(item, image) for item in items]
         if len(entries) > MAX_ENTRIES:
             raise UsageError(f"a list may have at most {MAX_ENTRIES:,} entries")
-        own = self._described_query(query)
-        vectors = {n: DESCRIPTORS[n].encoding.unpack([own.packed[n]]) for n in self._measured}
-        squared = {name: np.zeros(len(entries)) for name in self._measured}
+        by = self._by if by is None else _checked(by)
+        by_layout = any(map(is_layout, by))
+        measured = tuple(dict.fromkeys([*by, *(APPEARANCE if by_layout else ())]))
+        names = (*measured, *([LABEL_MAP.name] if by_layout else []))
+        own = self._described_query(query, names)
+        vectors = {name: DESCRIPTORS[name].encoding.unpack([own.packed[name]]) for name in measured}
+        squared = {name: np.zeros(len(entries)) for name in measured}
         facts: list[dict[str, Any]] = [{} for _ in entries]
         with self._lookup() as lookup:
-            results = self._describe(entries, lookup, previews)
+            results = self._describe(entries, names, lookup, previews)
             for result in progress(results, desc="Describing", total=len(entries)):
                 facts[result.number] = _facts(result, previews)
-                for name in () if result.error else self._measured:
+                for name in () if result.error else measured:
                     theirs = DESCRIPTORS[name].encoding.unpack([result.packed[name]])
                     squared[name][result.number] = theirs.squared_distances(vectors[name])[0]
 
         readable = np.flatnonzero([not fact["error"] for fact in facts])
-        ranking = self._ranking(readable, squared, own, rerank_weight)
+        confidence = unpack_confidence(own.packed[LABEL_MAP.name]) if by_layout else None
+        known = {name: values[readable] for name, values in squared.items()}
+        ranking = Ranking.of(readable, reranking_scores(known, by, rerank_weight, confidence))
         for number, score in zip(ranking.ids.tolist(), ranking.scores.tolist(), strict=True):
-            distances = {name: float(squared[name][number]) ** 0.5 for name in self.by}
+            distances = {name: float(squared[name][number]) ** 0.5 for name in by}
             facts[number] |= {"score": score, "distances": distances}
         order = [*ranking.ids.tolist(), *(n for n, fact in enumerate(facts) if fact["error"])]
         return [
@@ -145,22 +148,12 @@ class Reranker:
             for rank, entry in enumerate(entries, 1)
         ]
 
-    def _described_query(self, query: Any) -> Described:
+    def _described_query(self, query: Any, names: tuple[str, ...]) -> Described:
         with self._lookup() as lookup:
-            (own,) = self._describe([_entry(query, None)], lookup, False)
+            (own,) = self._describe([_entry(query, None)], names, lookup, False)
         if own.error:
             raise ImageError(own.label or "the query", own.error.cause)
         return own
-
-    def _ranking(
-        self, readable: Array, squared: Mapping[str, Array], own: Described, weight: float | None
-    ) -> Ranking:
-        if not len(readable):
-            return Ranking(readable, np.empty(0))
-        confidence = unpack_confidence(own.packed[LABEL_MAP.name]) if self._by_layout else 0
-        weight = EVEN_WEIGHT if weight is None and not self._by_layout else weight
-        known = {name: values[readable] for name, values in squared.items()}
-        return Ranking.of(readable, reranking_scores(known, self.by, weight, confidence))
 
     def _models(self, parser: Parser | PathLike | None) -> Extractor:
         extractor = None
@@ -176,10 +169,22 @@ class Reranker:
     @contextmanager
     def _lookup(self) -> Iterator[Lookup]:
         if self._catalog is None:
-            yield lambda path: None
+            yield lambda path, names: None
             return
         with self._catalog.snapshot() as snapshot:
-            yield lambda path: stored_vectors(snapshot, path_of(path) or path, self._fingerprints)
+            fingerprints = cache(self._extractor.fingerprints)
+            yield lambda path, names: stored_vectors(
+                snapshot, path_of(path) or path, fingerprints(tuple(names))
+            )
+
+
+def _checked(by: Names) -> tuple[str, ...]:
+    names = tuple(check_choice("descriptor", name, DESCRIPTORS) for name in descriptor_names(by))
+    if not names:
+        raise UsageError("name at least one descriptor to re-rank by")
+    if "neural" in names:
+        prepare_backbone()
+    return names
 
 
 def _facts(result: Described, previews: bool) -> dict[str, Any]:

@@ -28,7 +28,7 @@ _WORKER_ENVIRONMENT = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
     # Or glibc returns each image's arrays to the kernel, and faults them in again for the next.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(12 << 20),  # under Pillow's 16 MB blocks, which must go back
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 _LARGEST_CHUNK = 16
@@ -86,6 +86,8 @@ def isolated_map(
 
 class Pool(Generic[Item, Result]):
     """Worker processes, started when first needed, that each get ``work`` once."""
+
+    deaths: tuple[type[BaseException], ...] = (BrokenExecutor,)
 
     def __init__(self, work: Callable[[Item], Result], count: int) -> None:
         self._work, self._count = work, count
@@ -159,7 +161,7 @@ class Pool(Generic[Item, Result]):
     ) -> Iterator[Result]:
         """The oldest chunk's results; after a death, all that is pending, an item at a time."""
         chunk, future = pending.popleft()
-        if not isinstance(future.exception(), BrokenExecutor):
+        if not isinstance(future.exception(), self.deaths):
             yield from future.result()
             return
         wait([later for _, later in pending])
@@ -167,7 +169,7 @@ class Pool(Generic[Item, Result]):
             raise LabelsearchError("worker processes cannot start on this system")
         for item in chain(chunk, *(later for later, _ in pending)):
             alone = self._submit([item])
-            died = isinstance(alone.exception(), BrokenExecutor)
+            died = isinstance(alone.exception(), self.deaths)
             yield if_killed(item) if died else alone.result()[0]
         pending.clear()
 

@@ -1,8 +1,10 @@
 """Painted landscapes with known labels, and ways to run the command line."""
 
 import json
+import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +89,15 @@ def one_line_error(*arguments, status=1):
 
 def names(hits):
     return [hit.path.name for hit in hits]
+
+
+@contextmanager
+def served(catalog_path, cache, *options):
+    """The address of a real server."""
+    arguments = command("serve", "--catalog", catalog_path, "--port", 0, *options)
+    environment = {**os.environ, "XDG_CACHE_HOME": str(cache)}
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.terminate()

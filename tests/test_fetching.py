@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import labelsearch as ls
-from labelsearch.external import cache, fetching
+from labelsearch.external import fetching
 from labelsearch.external.addresses import is_public
 
 
@@ -120,7 +120,7 @@ def test_the_cache_heeds_no_store_and_its_size(fetch, server, monkeypatch, tmp_p
     for _ in range(2):
         fetch("photo/1.jpg", "private/2.jpg")
     assert dict(server.requests) == {"/photo/1.jpg": 1, "/private/2.jpg": 2}
-    monkeypatch.setattr(cache, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(fetching, "CACHE_BYTES", 20_000)
     fetch(*(f"photo/{number}.jpg" for number in range(24)))
     sizes = [path.stat().st_size for path in tmp_path.glob(".xdg_cache_home/*/downloads/*")]
     assert 0 < sum(sizes) <= 20_000

@@ -15,13 +15,12 @@ from labelsearch.errors import ImageError, UsageError
 from labelsearch.external.arrivals import arrivals
 from labelsearch.external.entries import Entry, Location, Url, label_of
 from labelsearch.extractor import Extractor
-from labelsearch.images import ImageSource, upright_size
+from labelsearch.images import ImageSource, check_untrusted
 from labelsearch.stamps import file_digest
 from labelsearch.thumbnails import thumbnail
 from labelsearch.workers import Pool, worker_count
 
 REMEMBERED_IMAGES = 5000
-MAX_REMOTE_PIXELS = 64_000_000
 _INLINE_BELOW = 40
 
 
@@ -29,6 +28,7 @@ _INLINE_BELOW = 40
 class Described:
     number: int
     """The entry's place in its list."""
+    names: tuple[str, ...]
     source: ImageSource | None = None
     is_remote: bool = False
     wants_preview: bool = False
@@ -39,7 +39,7 @@ class Described:
     label: str | None = None
 
 
-Lookup = Callable[[Path], Mapping[str, bytes] | None]
+Lookup = Callable[[Path, Sequence[str]], Mapping[str, bytes] | None]
 
 
 class Describer:
@@ -48,21 +48,20 @@ class Describer:
     def __init__(
         self,
         extractor: Extractor,
-        names: Sequence[str],
         workers: int | None,
         allow_private_hosts: bool,
     ) -> None:
-        self._work = partial(_describe, extractor, names)
+        self._work = partial(_describe, extractor)
         self._pool = Pool(self._work, worker_count(workers))
         self._allow_private_hosts = allow_private_hosts
-        self._remembered: LRUCache[bytes, Mapping[str, bytes]] = LRUCache(REMEMBERED_IMAGES)
+        self._remembered: LRUCache[object, Mapping[str, bytes]] = LRUCache(REMEMBERED_IMAGES)
         self._lock = threading.Lock()
 
     def close(self) -> None:
         self._pool.close()
 
     def __call__(
-        self, entries: Sequence[Entry], lookup: Lookup, previews: bool
+        self, entries: Sequence[Entry], names: tuple[str, ...], lookup: Lookup, previews: bool
     ) -> Iterator[Described]:
         """One for each entry, in any order. Where an image fails, its thumbnail is tried."""
         failures: dict[int, Described] = {}
@@ -71,7 +70,7 @@ class Describer:
             current = {number: locations[0] for number, locations in untried.items()}
             remaining = {number: locations[1:] for number, locations in untried.items()}
             untried = {}
-            for result in self._round(current, lookup, previews):
+            for result in self._round(current, names, lookup, previews):
                 if result.error is None:
                     yield result
                     continue
@@ -82,17 +81,21 @@ class Describer:
                     yield failures[result.number]
 
     def _round(
-        self, locations: Mapping[int, Location], lookup: Lookup, previews: bool
+        self,
+        locations: Mapping[int, Location],
+        names: tuple[str, ...],
+        lookup: Lookup,
+        previews: bool,
     ) -> Iterator[Described]:
         def job(number: int, source: ImageSource | ImageError) -> Described:
             location = locations[number]
             started = Described(
-                number, None, isinstance(location, Url), previews, label=label_of(location)
+                number, names, None, isinstance(location, Url), previews, label=label_of(location)
             )
             if isinstance(source, ImageError):
                 return replace(started, error=source)
             try:
-                digest, packed = self._recalled(source, lookup)
+                digest, packed = self._recalled(source, names, lookup)
             except ImageError as error:
                 return replace(started, error=error)
             needed = source if previews or not packed else None
@@ -111,38 +114,36 @@ class Describer:
             ):
                 if result.digest and not result.error:
                     with self._lock:
-                        self._remembered[result.digest] = result.packed
+                        self._remembered[result.digest, names] = result.packed
                 yield result
 
     def _recalled(
-        self, source: ImageSource, lookup: Lookup
+        self, source: ImageSource, names: tuple[str, ...], lookup: Lookup
     ) -> tuple[bytes | None, Mapping[str, bytes]]:
         if isinstance(source, bytes):
             digest = hashlib.sha256(source).digest()
         elif isinstance(source, str | os.PathLike):
-            if stored := lookup(Path(source)):
+            if stored := lookup(Path(source), names):
                 return None, stored
             digest = file_digest(source)
         else:
             return None, {}
         with self._lock:
-            return digest, self._remembered.get(digest, {})
+            return digest, self._remembered.get((digest, names), {})
 
 
 def _killed(job: Described) -> Described:
     return replace(job, source=None, error=ImageError("", "its decoder crashed", in_bytes=False))
 
 
-def _describe(extractor: Extractor, names: Sequence[str], job: Described) -> Described:
+def _describe(extractor: Extractor, job: Described) -> Described:
     source, job = job.source, replace(job, source=None)
     if source is None:
         return job
     try:
-        if job.is_remote and (size := upright_size(source))[0] * size[1] > MAX_REMOTE_PIXELS:
-            raise ImageError(
-                "", f"larger than the limit of {MAX_REMOTE_PIXELS // 10**6} megapixels"
-            )
-        job = replace(job, packed=job.packed or extractor.describe(source, names))
+        if job.is_remote:
+            check_untrusted(source)
+        job = replace(job, packed=job.packed or extractor.describe(source, job.names))
         return replace(job, preview=thumbnail(source)) if job.wants_preview else job
     except ImageError as error:
         return job if job.packed else replace(job, error=error)

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import re
 import socket
 import time
 from collections import defaultdict
@@ -16,7 +17,7 @@ import aiohttp
 
 from labelsearch.errors import ImageError
 from labelsearch.external.addresses import is_public
-from labelsearch.external.cache import MAX_BYTES, DownloadCache, lifetime
+from labelsearch.filecache import FileCache
 
 AT_ONCE = 32
 PER_HOST = 8
@@ -30,6 +31,8 @@ LONGEST_WAIT = 10.0
 STRIKES = 16  # failures in a row, of the slow kinds, after which a host is given up on
 LIST_SECONDS = 120.0
 ENTRY_SECONDS = 0.25  # added to the list's for each of its entries
+CACHE_BYTES = 256 << 20
+_USUAL_CACHE_SECONDS, _LONGEST_CACHE_SECONDS = 600, 86_400
 
 _RETRIED = (408, 429, 500, 502, 503, 504)
 _REFUSAL = "refused: a private address; pass --allow-private-hosts to fetch from it"
@@ -56,6 +59,13 @@ def _public_socket(address: tuple[Any, ...]) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
+def _lifetime(cache_control: str) -> int:
+    if re.search("no-store|no-cache", cache_control, re.IGNORECASE):
+        return 0
+    stated = re.search(r"\bmax-age=(\d{1,10})", cache_control, re.IGNORECASE)
+    return min(int(stated[1]), _LONGEST_CACHE_SECONDS) if stated else _USUAL_CACHE_SECONDS
+
+
 def retry_after(header: str | None) -> float | None:
     """Seconds to wait, from a number or a date."""
     try:
@@ -75,7 +85,9 @@ class Downloader:
         self._hosts: Mapping[str, _Host] = defaultdict(_Host)
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._stored_bytes = 0
-        self._cache = DownloadCache(allow_private_hosts)
+        self._cache = FileCache("downloads", CACHE_BYTES)
+        # Part of each key, or what a private host sent would be served where none is allowed.
+        self._private = allow_private_hosts
         factory = None if allow_private_hosts else _public_socket
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, socket_factory=factory),
@@ -98,7 +110,8 @@ class Downloader:
         self._cache.trim()
 
     async def download(self, url: str, target: Path) -> Path | ImageError:
-        if self._cache.copy_out(url, target):
+        if cached := self._cache.get((url, self._private)):
+            target.write_bytes(cached)
             return target
         try:
             async with asyncio.timeout(self._deadline - time.monotonic()):
@@ -150,8 +163,8 @@ class Downloader:
         except aiohttp.ClientError as error:
             raise _Failure(f"the connection failed ({type(error).__name__})", wait=0) from None
         self._stored_bytes += target.stat().st_size
-        if self._stored_bytes <= MAX_BYTES:
-            self._cache.keep(url, target, lifetime(response.headers.get("Cache-Control", "")))
+        seconds = _lifetime(response.headers.get("Cache-Control", ""))
+        self._cache.put((url, self._private), target.read_bytes(), seconds)
 
     async def _save(self, response: aiohttp.ClientResponse, target: Path) -> None:
         if response.status != 200:

@@ -7,11 +7,18 @@ import numpy as np
 
 from labelsearch.arrays import Array
 from labelsearch.descriptors import APPEARANCE
-from labelsearch.ranking import even_weights, layout_weight, same_subject, score_parts, total
+from labelsearch.ranking import (
+    EVEN_WEIGHT,
+    even_weights,
+    layout_weight,
+    same_subject,
+    score_parts,
+    total,
+)
 
-# An engine's results are the tail of its scores, and lie close together there. This spread makes
-# a weight mean about what it does in a search of a catalog.
-ORDER_SPREAD = 0.2
+# An engine's results are the tail of its scores, and lie close together there. This spread was
+# chosen on validation images, with lists ranked by colour and by all of appearance.
+ORDER_SPREAD = 0.1
 
 
 def order_scores(count: int) -> Array:
@@ -24,12 +31,19 @@ def order_scores(count: int) -> Array:
 
 
 def reranking_scores(
-    squared: Mapping[str, Array], by: Sequence[str], weight: float | None, confidence: float
+    squared: Mapping[str, Array], by: Sequence[str], weight: float | None, confidence: float | None
 ) -> Array:
-    """For entries in the engine's order. Without a ``weight``, look-alikes do not sink."""
+    """For entries in the engine's order. ``confidence`` is None if layout plays no part.
+
+    Without a ``weight``, layout is not allowed to sink a look-alike.
+    """
+    if not len(squared[by[0]]):
+        return np.empty(0)
     ours = total(score_parts(squared, squared, even_weights(by)))
-    if weight is None:
-        weight = layout_weight(confidence)
+    if weight is None and confidence is None:
+        weight = EVEN_WEIGHT
+    elif weight is None:
+        weight = layout_weight(confidence or 0)
         looks = {name: squared[name] for name in APPEARANCE}
         by_looks = total(score_parts(looks, looks, even_weights(APPEARANCE)))
         ours += same_subject(looks, looks) * np.maximum(by_looks - ours, 0)

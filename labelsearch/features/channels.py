@@ -10,8 +10,10 @@ import cv2
 import numpy as np
 
 from labelsearch.arrays import Array, unit_length
+from labelsearch.features.backbone import LARGE_SIDE, SIDE
 from labelsearch.features.cells import Cells, cell_pyramid
 from labelsearch.features.frame import Frame, grey_at, lab_at, once_per_frame, rgb_at, shrink
+from labelsearch.features.neural import patch_features
 from labelsearch.features.sift import ORIENTATIONS, gradients, orientation_planes, sift_at
 from labelsearch.features.superpixels import Regions
 from labelsearch.images import WORKING_SIDE
@@ -139,6 +141,8 @@ CHANNELS: dict[str, Channel] = {
     "lab": lab,
     "hsv": hsv,
     "hog": hog,
+    "patches": partial(patch_features, side=SIDE),
+    "large-patches": partial(patch_features, side=LARGE_SIDE),
     "pooled-sift": pooled_sift,
     "shape": shape,
     "texture": texture,

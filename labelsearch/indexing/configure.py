@@ -7,10 +7,12 @@ from labelsearch.db import contents, settings
 from labelsearch.errors import CatalogError
 from labelsearch.extractor import FROM_MASKS, STORED
 from labelsearch.modelfile import bundled_model, model_digest
-from labelsearch.parsing.parser import Parser, load_parser
+from labelsearch.parsing.parser import BUNDLED, Parser, load_parser
 
 
-def configure(connection: Connection, labeller: Parser | Classes | None, reparse: bool) -> None:
+def configure(
+    connection: Connection, labeller: Parser | Classes | None, reparse: bool, neural: bool
+) -> None:
     """Labels come from a parser, or from masks in these classes.
 
     A catalog keeps the models that it was made with, unless ``reparse`` lets them be replaced.
@@ -19,9 +21,10 @@ def configure(connection: Connection, labeller: Parser | Classes | None, reparse
     if "codebook" not in digests:
         digests["codebook"] = _store(connection, bundled_model("codebook"))
     # By itself, reparse moves to this release's bundled parser, but never away from a user's own.
-    is_bundled = settings.get(connection, "bundled")
-    if labeller is None and ("labels" not in digests or (reparse and is_bundled)):
-        labeller = load_parser()
+    bundled = settings.get(connection, "bundled", "bundled")
+    wanted = "neural" if neural else bundled
+    if labeller is None and bundled and ("labels" not in digests or reparse or wanted != bundled):
+        labeller = load_parser(wanted)
     if labeller is not None:
         digests["labels"] = _adopt(connection, labeller, digests.get("labels"), reparse)
     settings.put(connection, "models", digests)
@@ -29,6 +32,8 @@ def configure(connection: Connection, labeller: Parser | Classes | None, reparse
     active = settings.active_descriptors(connection)
     for name, descriptor in STORED.items():
         fingerprint = descriptor.fingerprint(digests)
+        if name == "neural" and not neural and name not in active:
+            continue
         if name not in active or active[name].fingerprint != fingerprint:
             encoding = descriptor.encoding
             settings.activate(connection, name, fingerprint, encoding.dtype, encoding.scale)
@@ -54,19 +59,20 @@ def _adopt(
         )
     settings.put(connection, "classes", classes.to_json())
     settings.put(connection, "labeller", summary)
-    settings.put(connection, "bundled", content == bundled_model("parser"))
+    ours = (name for name, file in BUNDLED.items() if content == bundled_model(file))
+    settings.put(connection, "bundled", next(ours, ""))
     settings.put_model(connection, digest, content)
     return digest
 
 
 def settle(connection: Connection) -> int:
-    """Mark the descriptors that every image has by now, and count the images that lack one."""
+    """Mark the descriptors that every image has by now, and count those left to describe."""
     lacking: set[int] = set()
     for descriptor in settings.active_descriptors(connection).values():
         if not descriptor.complete:
             ids = contents.lacking(connection, descriptor.id)
             settings.set_complete(connection, descriptor.id, not ids)
-            lacking.update(ids)
+            lacking.update(() if descriptor.is_imported else ids)
     return len(lacking)
 
 

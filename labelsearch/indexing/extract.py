@@ -2,22 +2,24 @@
 
 import hashlib
 import os
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.util import find_spec
 from itertools import islice
 
 from labelsearch.classes import Classes
 from labelsearch.db import contents
 from labelsearch.db.database import Database
-from labelsearch.errors import ImageError
+from labelsearch.errors import ImageError, LabelsearchError
 from labelsearch.extractor import Extractor
 from labelsearch.features.frame import Frame
 from labelsearch.indexing.masks import MaskRef, list_digest
 from labelsearch.indexing.plan import Plan
 from labelsearch.raw import check_raw_support
 from labelsearch.stamps import current_stamp, file_digest
-from labelsearch.workers import isolated_map
+from labelsearch.workers import Pool, worker_count
 
 # Hashing runs this far ahead of the workers, so that they find each file still in the page cache.
 _HASH_BATCH = 32
@@ -47,16 +49,28 @@ def extract(
     classes: Classes,
     under_way: set[bytes],
     workers: int | None,
+    scheduler: str | None,
 ) -> Generator[Job, None, None]:
     """Finished jobs in order. The caller takes a digest out of ``under_way`` once it is stored."""
-    return isolated_map(
-        partial(_run, extractor, classes),
-        _jobs(database, plan, descriptor_ids, under_way),
-        len(plan.changed),
-        workers,
-        if_killed=lambda job: job.failed("its decoder crashed, or ran out of memory"),
-        is_light=lambda job: not job.wanted,
-    )
+    work, count = partial(_run, extractor, classes), len(plan.changed)
+    if not count:
+        return
+    pool = _cluster(work, scheduler) if scheduler else Pool(work, min(worker_count(workers), count))
+    with closing(pool):
+        yield from pool.map(
+            _jobs(database, plan, descriptor_ids, under_way),
+            count,
+            if_killed=lambda job: job.failed("its decoder crashed, or ran out of memory"),
+            is_light=lambda job: not job.wanted,
+        )
+
+
+def _cluster(work: Callable[[Job], Job], address: str) -> Pool[Job, Job]:
+    if not find_spec("distributed"):
+        raise LabelsearchError('--scheduler needs the cluster extra: pip install ".[cluster]"')
+    from labelsearch.cluster import ClusterPool
+
+    return ClusterPool(work, address)
 
 
 def _jobs(
@@ -101,6 +115,8 @@ def _run(extractor: Extractor, classes: Classes, job: Job) -> Job:
             job = replace(job, vectors=extractor.describe(frame, job.wanted, scene))
     except ImageError as error:
         job = replace(job, error=error)
-    if not job.stamp.startswith(current_stamp(job.path) or b"gone"):
+    if (stamp := current_stamp(job.path)) is None:
+        return job.failed("it is gone, or out of the worker's reach")
+    if not job.stamp.startswith(stamp):
         return job.failed("it changed while it was being read")
     return job

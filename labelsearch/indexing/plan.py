@@ -40,7 +40,11 @@ def make_plan(
 ) -> Plan:
     """``options`` has every folder of the catalog. One inside another keeps its own."""
     with database.reading() as connection:
-        unfinished = [d for d in settings.active_descriptors(connection).values() if not d.complete]
+        unfinished = [
+            d
+            for d in settings.active_descriptors(connection).values()
+            if not d.complete and not d.is_imported
+        ]
         plan = Plan(lacking={i for d in unfinished for i in contents.lacking(connection, d.id)})
     for root in sorted(options):
         if plan.lacking or any(is_within(root, asked) for asked in roots):

@@ -1,7 +1,7 @@
 """One indexing run, from start to end."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,10 @@ from sqlalchemy import Connection
 from labelsearch.classes import Classes
 from labelsearch.db import files, settings
 from labelsearch.db.database import Database
+from labelsearch.db.settings import StoredDescriptor
 from labelsearch.errors import CatalogError, ImageError, UsageError
 from labelsearch.extractor import STORED, Extractor
+from labelsearch.features.backbone import prepare_backbone
 from labelsearch.indexing.configure import configure, settle
 from labelsearch.indexing.extract import extract
 from labelsearch.indexing.masks import classes_of
@@ -31,9 +33,11 @@ class IndexOptions:
     parser: Parser | None
     masks: Path | None
     groups: Path | None
+    neural: bool
     reparse: bool
     exclude: Sequence[str] | None
     workers: int | None
+    scheduler: str | None
 
 
 def run_index(
@@ -41,16 +45,20 @@ def run_index(
 ) -> IndexReport:
     _check_folders(database, folders)
     masks = _mask_folder(folders, options)
+    if options.neural:
+        prepare_backbone()
     with database.changing(create=bool(folders)):
         with database.writing() as connection:
             labeller = _mask_classes(connection, masks, options) if masks else options.parser
-            configure(connection, labeller, options.reparse)
+            configure(connection, labeller, options.reparse, options.neural)
             active = settings.active_descriptors(connection)
             classes = Classes.from_json(settings.get(connection, "classes"))
             extractor = Extractor(settings.get(connection, "models"), database.model)
             known = _remember_folders(connection, folders, options, extractor.has_parser)
 
         plan = make_plan(database, list(map(os.fsencode, folders)) or list(known), known)
+        if plan.changed:
+            _expect_new_images(database, active)
         report = IndexReport(
             unchanged=plan.unchanged,
             removed=len(plan.removed),
@@ -60,7 +68,16 @@ def run_index(
         )
         ids = {name: active[name].id for name in STORED if name in active}
         writer = Writer(database, ids, report)
-        jobs = extract(database, plan, ids, extractor, classes, writer.under_way, options.workers)
+        jobs = extract(
+            database,
+            plan,
+            ids,
+            extractor,
+            classes,
+            writer.under_way,
+            options.workers,
+            options.scheduler,
+        )
         with closing(jobs):
             try:
                 for job in progress(jobs, desc="Indexing", total=len(plan.changed)):
@@ -72,6 +89,15 @@ def run_index(
             files.remove(connection, plan.removed)
             report.incomplete = settle(connection)
     return report
+
+
+def _expect_new_images(database: Database, active: Mapping[str, StoredDescriptor]) -> None:
+    if "neural" in active:
+        prepare_backbone()
+    with database.writing() as connection:
+        for descriptor in active.values():
+            if descriptor.is_imported:
+                settings.set_complete(connection, descriptor.id, False)
 
 
 def _mask_folder(folders: Sequence[Path], options: IndexOptions) -> MaskFolder | None:

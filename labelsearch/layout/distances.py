@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from labelsearch.arrays import TINY, Array, unit_sum
+from labelsearch.arrays import Array, unit_sum
 from labelsearch.classes import Classes
 from labelsearch.descriptors.label import EDGE_BINS, EDGE_GRID, POSITION_GRID
 from labelsearch.descriptors.pyramid import CELLS
@@ -55,21 +55,23 @@ def label_weights(classes: Classes, weights: Array) -> Array:
     return np.concatenate([cells, cells.repeat(3), pairs.repeat(EDGE_GRID**2 * EDGE_BINS)])
 
 
-def painting_distances(grids: Array, painting: Painting, weights: Array | None) -> Array:
-    """(n, 32 × 32) labels -> the weighted share of the painted cells that disagree.
+def painting_costs(painting: Painting, weights: Array | None) -> Array:
+    """(32 × 32, 256): what each label adds in each cell. The most that can add up is 1.
 
     Where an image shows an ignored class, it is taken to half agree.
     """
     factors = np.ones(256, np.float32)
     if weights is not None:
         factors[: len(weights)] = weights
-    importance = (painting.accepts * factors).max(axis=1)
-    cells = np.flatnonzero(importance)
-    if not len(cells):
+    importance = (painting.accepts * factors).max(axis=1, keepdims=True)
+    if not importance.any():
         raise UsageError("every class in the layout is ignored")
-    costs = (
-        np.where(factors == 0, np.float32(0.5), ~painting.accepts[cells]) * importance[cells, None]
-    )
-    wrong = costs.ravel().take(grids[:, cells] + np.arange(len(cells), dtype=np.int32) * 256)
-    shares: Array = wrong.sum(axis=1, dtype=np.float64) / (importance.sum(dtype=np.float64) + TINY)
+    costs: Array = np.where(factors == 0, np.float32(0.5), ~painting.accepts) * importance
+    return costs / float(importance.sum())
+
+
+def painting_distances(grids: Array, costs: Array) -> Array:
+    """(n, 32 × 32) labels -> the weighted share of the painted cells that disagree."""
+    wrong = costs.ravel().take(grids + np.arange(len(costs)) * 256)
+    shares: Array = wrong.sum(axis=1, dtype=np.float64)
     return shares

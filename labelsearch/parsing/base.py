@@ -24,6 +24,10 @@ class Recipe:
     superpixels: str
     channels: tuple[str, ...]
 
+    @property
+    def is_neural(self) -> bool:
+        return any(channel.endswith("patches") for channel in self.channels)
+
 
 def check_inference(
     variant: str, variants: tuple[str, ...], solver: str, solvers: tuple[str, ...]

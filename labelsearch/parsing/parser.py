@@ -1,6 +1,7 @@
 """Loading a parser of either method."""
 
 from labelsearch.classes import Classes
+from labelsearch.features.backbone import prepare_backbone
 from labelsearch.modelfile import bundled_model, read_model, unpack_model
 from labelsearch.parsing.base import Parser, Recipe
 from labelsearch.parsing.crf import model as crf
@@ -8,18 +9,22 @@ from labelsearch.parsing.familiarity import Familiarity
 from labelsearch.parsing.knn import model as knn
 from labelsearch.paths import PathLike
 
-__all__ = ["Parser", "load_parser", "parser_from_bytes"]
+BUNDLED = {"bundled": "parser", "neural": "neural-parser"}
+
+__all__ = ["BUNDLED", "Parser", "load_parser", "parser_from_bytes"]
 
 
 def load_parser(path: PathLike | None = None) -> Parser:
-    """A file that ``labelsearch train`` wrote, or by default the one called "bundled"."""
-    if path is None or str(path) == "bundled":
-        return parser_from_bytes(bundled_model("parser"))
-    return parser_from_bytes(read_model(path), str(path))
+    """A trained model's file, or one of ours: "bundled" (the default) or "neural"."""
+    if (name := str(path or "bundled")) in BUNDLED:
+        return parser_from_bytes(bundled_model(BUNDLED[name]))
+    return parser_from_bytes(read_model(name), name)
 
 
 def parser_from_bytes(content: bytes, name: str = "the parser") -> Parser:
     parser: Parser = unpack_model(
         content, "parser", (Classes, Recipe, Familiarity, *crf.PARTS, *knn.PARTS), name
     )
+    if parser.recipe.is_neural:
+        prepare_backbone()  # here, or every worker would fetch it
     return parser

@@ -47,7 +47,7 @@ class Contest:
         )
         self._measures = {name: measures.of(name, query) for name in stages.measured}
         sample = self._snapshot.memory.sample
-        self._reference = {name: measure(sample) for name, measure in self._measures.items()}
+        self.reference = {name: measure(sample) for name, measure in self._measures.items()}
         self._own_paths, self._left_out = selection.own_files(query)
         # What only re-ranks is measured at the end, on the shortlist alone.
         early = stages.first if stages.shortlist else stages.measured
@@ -59,10 +59,19 @@ class Contest:
         self._ids = np.append(self._ids, block.ids[allowed])
         for name, before in self._squared.items():
             self._squared[name] = np.append(before, self._distances(name, block)[allowed])
-        if self._stages.shortlist:
-            self._keep_best(even_weights(self._stages.first), self._stages.shortlist)
-        else:
-            self._keep_best(self._weights(), self._options.k)
+        self._keep_best(self.first_weights(), self.wanted)
+
+    @property
+    def wanted(self) -> int:
+        return self._stages.shortlist or self._options.k
+
+    def first_weights(self) -> Weights:
+        """Of the ranking that goes over the whole catalog."""
+        return self._stages.first if self._stages.shortlist else self._weights()
+
+    def query_vector(self, name: str) -> Array:
+        vector: Array = self._snapshot.encoding(name).unpack([self._query.packed[name]]).values[0]
+        return vector
 
     def results(self) -> Results:
         options, snapshot = self._options, self._snapshot
@@ -78,7 +87,7 @@ class Contest:
 
     def _distances(self, name: str, block: Block) -> Array:
         is_sample = block is self._snapshot.memory.sample
-        return self._reference[name] if is_sample else self._measures[name](block)
+        return self.reference[name] if is_sample else self._measures[name](block)
 
     def _late_distances(self, name: str) -> Array:
         squared = np.empty(len(self._ids))
@@ -94,13 +103,13 @@ class Contest:
         return squared
 
     def _weights(self) -> Weights:
-        first, second = even_weights(self._stages.first), even_weights(self._stages.second)
+        first, second = self._stages.first, even_weights(self._stages.second)
         return blend(first, second, self._second_weight()) if second else first
 
     def _second_weight(self) -> float | Array:
         if self._stages.is_guarded:
             looks = {name: self._squared[name] for name in APPEARANCE}
-            sameness = same_subject(looks, self._reference, self._snapshot.memory.population)
+            sameness = same_subject(looks, self.reference, self._snapshot.memory.population)
             return guarded_weight(unpack_confidence(self._query.packed[LABEL_MAP.name]), sameness)
         if self._options.rerank_weight is not None:
             return self._options.rerank_weight
@@ -110,7 +119,7 @@ class Contest:
         if WHERE in weights:
             parts = {WHERE: 1 - self._squared[WHERE]}
         else:
-            parts = score_parts(self._squared, self._reference, weights, self._options.fusion)
+            parts = score_parts(self._squared, self.reference, weights, self._options.fusion)
         order = best_first(self._ids, total(parts), count)
         self._ids = self._ids[order]
         self._squared = {name: squared[order] for name, squared in self._squared.items()}

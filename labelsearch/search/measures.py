@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 from labelsearch.arrays import Array
 from labelsearch.layout.conditions import Condition
-from labelsearch.layout.distances import label_weights, painting_distances, weighted_semantic
+from labelsearch.layout.distances import (
+    label_weights,
+    painting_costs,
+    painting_distances,
+    weighted_semantic,
+)
 from labelsearch.layout.painting import Painting
 from labelsearch.search.options import LAYOUT, WHERE
 from labelsearch.search.queries import Query
@@ -24,8 +29,9 @@ class Measures:
 
     def of(self, name: str, query: Query) -> Measure:
         snapshot, weights = self.snapshot, self.class_weights
-        if name == LAYOUT and (painting := self.painting):
-            return lambda block: painting_distances(snapshot.grids(block), painting, weights)
+        if name == LAYOUT and self.painting:
+            costs = painting_costs(self.painting, weights)
+            return lambda block: painting_distances(snapshot.grids(block), costs)
         if name == WHERE and (condition := self.condition):
             return lambda block: 1 - condition.degree(snapshot.place_counts(block))
         own = snapshot.encoding(name).unpack([query.packed[name]])

@@ -8,7 +8,7 @@ from labelsearch.descriptors import APPEARANCE, is_layout
 from labelsearch.errors import UsageError, check_choice
 from labelsearch.layout.painting import LayoutSource
 from labelsearch.paths import PathLike
-from labelsearch.ranking import FUSIONS, check_weight
+from labelsearch.ranking import FUSIONS, check_weight, even_weights
 
 SHORTLIST = 200  # or k, if that is more
 
@@ -61,7 +61,7 @@ LAYOUT, WHERE = "layout", "where"
 class Stages:
     """What ranks the catalog, and what is then blended in."""
 
-    first: tuple[str, ...]
+    first: Mapping[str, float]
     second: tuple[str, ...]
     shortlist: int | None
     """How many of the first ranking's best the second sees; None for all."""
@@ -69,23 +69,26 @@ class Stages:
     """Whether each hit's weight depends on how much it looks like the query."""
 
     @classmethod
-    def of(cls, options: SearchOptions, has_image: bool, usual: tuple[str, ...]) -> "Stages":
-        using, rerank = options.using or usual, options.rerank
+    def of(cls, options: SearchOptions, has_image: bool, usual: Mapping[str, float]) -> "Stages":
+        first = even_weights(options.using) if options.using else usual
+        using, rerank = tuple(first), options.rerank
         if options.has_layout:  # the painting takes the place of the image's own layout
             looks = tuple(name for name in dict.fromkeys(using + rerank) if not is_layout(name))
-            return cls(looks, (LAYOUT,), None) if looks and has_image else cls((LAYOUT,), (), None)
+            if not (looks and has_image):
+                return cls({LAYOUT: 1}, (), None)
+            return cls(first if looks == using else even_weights(looks), (LAYOUT,), None)
         if not has_image:
             if options.where is None:
                 raise UsageError("give an image to search by, a --layout or a --where")
-            return cls((WHERE,), (), None)
+            return cls({WHERE: 1}, (), None)
         if options.is_weighted and not any(map(is_layout, using + rerank)):
             rerank += ("semantic",)  # or the weights would have nothing to act on
         is_guarded = options.rerank_weight is None and any(map(is_layout, rerank))
-        return cls(using, rerank, max(options.k, SHORTLIST) if rerank else None, is_guarded)
+        return cls(first, rerank, max(options.k, SHORTLIST) if rerank else None, is_guarded)
 
     @property
     def named(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.first + self.second))
+        return tuple(dict.fromkeys((*self.first, *self.second)))
 
     @property
     def measured(self) -> tuple[str, ...]:

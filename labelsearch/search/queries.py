@@ -5,15 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from labelsearch.db import contents, files
 from labelsearch.errors import CatalogError, ImageError, LabelsearchError
 from labelsearch.extractor import STORED, Extractor
 from labelsearch.images import ImageSource
 from labelsearch.paths import real_path
+from labelsearch.search.browsing import Indexed
 from labelsearch.search.snapshot import Snapshot
 from labelsearch.stamps import current_stamp, file_digest
 from labelsearch.workers import parallel_map
+
+QueryImage: TypeAlias = ImageSource | Indexed
 
 _INLINE_BELOW = 100
 
@@ -30,7 +34,7 @@ class Query:
 def described_queries(
     snapshot: Snapshot,
     extractor: Extractor,
-    images: Sequence[ImageSource],
+    images: Sequence[QueryImage],
     names: Sequence[str],
     if_possible: Sequence[str] = (),
 ) -> Iterator[Query]:
@@ -38,8 +42,15 @@ def described_queries(
     everything = list(dict.fromkeys([*names, *if_possible]))
     computed = everything if extractor.has_parser else names
     paths = [path_of(image) for image in images]
-    known = [known_content(snapshot, path, everything) for path in paths]
-    new = [path or image for image, path, i in zip(images, paths, known, strict=True) if i is None]
+    known = [
+        image.id if isinstance(image, Indexed) else known_content(snapshot, path, everything)
+        for image, path in zip(images, paths, strict=True)
+    ]
+    new = [
+        path or image
+        for image, path, i in zip(images, paths, known, strict=True)
+        if i is None and not isinstance(image, Indexed)
+    ]
     if new:
         _check_computable(snapshot, computed)
     extracted = parallel_map(
@@ -56,8 +67,10 @@ def described_queries(
             yield Query(path, packed)
 
 
-def path_of(image: ImageSource) -> Path | None:
+def path_of(image: QueryImage) -> Path | None:
     """Absolute, with the file's own name kept even if it is a link."""
+    if isinstance(image, Indexed):
+        return image.paths[0]
     if not isinstance(image, str | os.PathLike):
         return None
     path = Path(image).expanduser()
@@ -84,7 +97,9 @@ def known_content(snapshot: Snapshot, path: Path | None, names: Sequence[str]) -
 
 def _check_computable(snapshot: Snapshot, names: Sequence[str]) -> None:
     for name in names:
-        current = name in STORED and STORED[name].fingerprint(snapshot.memory.model_digests)
+        if snapshot.memory.descriptors[name].is_imported:
+            raise CatalogError(f"{name} was imported, so only an indexed image can be the query")
+        current = STORED[name].fingerprint(snapshot.memory.model_digests)
         if current != snapshot.memory.descriptors[name].fingerprint:
             raise CatalogError(
                 f"another release computed this catalog's {name}; query by an indexed image, "

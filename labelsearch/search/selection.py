@@ -31,11 +31,16 @@ class Selection:
     def allowed(self, block: Block) -> Array:
         allowed = np.ones(len(block.ids), bool)
         if self.under:
-            copies = files.of_contents(self._snapshot.connection, block.ids)
-            allowed &= [any(map(self.is_shown, copies[content])) for content in block.ids.tolist()]
+            after = np.searchsorted(self.ids_under, block.ids, "right")
+            allowed &= after > np.searchsorted(self.ids_under, block.ids)
         if self.condition:
             allowed &= matches(self.condition, self._snapshot.place_counts(block))
         return allowed
+
+    @cached_property
+    def ids_under(self) -> Array:
+        listed = files.content_ids_below(self._snapshot.connection, self.under or b"")
+        return np.sort(np.fromstring(listed, np.int64, sep=","))
 
     def is_shown(self, file: File) -> bool:
         return file.path.startswith(self._prefix)

@@ -1,7 +1,9 @@
 """A catalog as it stood at one moment, with the vectors that are worth keeping in memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
@@ -9,11 +11,14 @@ from sqlalchemy import Connection
 from labelsearch.arrays import Array
 from labelsearch.classes import Classes
 from labelsearch.db import contents, settings
+from labelsearch.descriptors import APPEARANCE, NEURAL_BLEND
 from labelsearch.descriptors.base import Encoding, Vectors
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
 from labelsearch.errors import CatalogError, check_choice
 from labelsearch.layout.painting import coarse
 from labelsearch.layout.places import place_counts
+from labelsearch.ranking import even_weights
+from labelsearch.shortlist.segment import Manifest, Segment, folder_beside
 
 SAMPLE_SIZE = 1024
 BLOCK_SIZE = 1024
@@ -38,10 +43,14 @@ class Block:
         )
 
 
+def in_blocks(ids: Array) -> Iterator[Block]:
+    return (Block(ids[start : start + BLOCK_SIZE]) for start in range(0, len(ids), BLOCK_SIZE))
+
+
 class Memory:
     """What stays true for as long as the catalog's generation does."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, path: Path) -> None:
         self.generation = settings.get(connection, "generation")
         self.descriptors = settings.active_descriptors(connection)
         self.model_digests: dict[str, str] = settings.get(connection, "models", {})
@@ -53,7 +62,23 @@ class Memory:
         if len(digests) == SAMPLE_SIZE:
             # Digests are uniform, so how far the lowest reach tells the total without a count.
             self.population /= (int.from_bytes(max(digests.values())[:8]) + 1) / 2**64
+        imports = settings.get(connection, "imports", "")
+        self.versions = {
+            n: d.fingerprint + imports * d.is_imported for n, d in self.descriptors.items()
+        }
+        self.segments = _open_segments(
+            folder_beside(path), settings.get(connection, "shortlist", [])
+        )
+        self.loose: list[Block] | None = None
         self.blocks = [self.sample] if len(self.sample.ids) < SAMPLE_SIZE else None
+
+
+def _open_segments(root: Path, manifests: Sequence[Mapping[str, Any]]) -> list[Segment]:
+    """None of them if one is missing or changed: then every image is scored, and none is lost."""
+    try:
+        return [Segment(root / stored["name"], Manifest(**stored)) for stored in manifests]
+    except (OSError, TypeError, ValueError):
+        return []
 
 
 @dataclass(frozen=True)
@@ -65,6 +90,11 @@ class Snapshot:
     def names(self) -> list[str]:
         return [name for name in self.memory.descriptors if name != LABEL_MAP.name]
 
+    @property
+    def usual_weights(self) -> Mapping[str, float]:
+        """Of a search that names no descriptors."""
+        return NEURAL_BLEND if "neural" in self.memory.descriptors else even_weights(APPEARANCE)
+
     def require(self, names: Iterable[str]) -> None:
         """Every image must have these, so that no query passes over one in silence."""
         if not len(self.memory.sample.ids):
@@ -74,9 +104,10 @@ class Snapshot:
                 check_choice("descriptor", name, self.names)
             stored = self.memory.descriptors[name]
             if not stored.complete and (lacking := contents.lacking(self.connection, stored.id)):
+                remedy = "import theirs" if stored.is_imported else "run 'labelsearch index'"
                 raise CatalogError(
-                    f"{len(lacking):,} images have no {name} yet; run 'labelsearch index' with "
-                    "their drives plugged in, or forget them with 'labelsearch prune --under DIR'"
+                    f"{len(lacking):,} images have no {name} yet; {remedy} with their drives "
+                    "plugged in, or forget them with 'labelsearch prune --under DIR'"
                 )
 
     def encoding(self, name: str) -> Encoding:
@@ -100,17 +131,36 @@ class Snapshot:
     def grids(self, block: Block) -> Array:
         """(n, 32 × 32) labels."""
         if block.grids is None:
-            block.grids = np.stack(list(map(coarse, self._labels_of(block))))
+            block.grids = np.stack(list(map(coarse, self.labels_of(block))))
         return block.grids
 
     def place_counts(self, block: Block) -> Array:
         if block.place_counts is None:
-            block.place_counts = place_counts(self._labels_of(block), len(self.memory.classes))
+            block.place_counts = place_counts(self.labels_of(block), len(self.memory.classes))
         return block.place_counts
 
-    def _labels_of(self, block: Block) -> list[Array]:
+    def labels_of(self, block: Block) -> list[Array]:
         labels = self.label_maps(block.ids)
         return [labels[content] for content in block.ids.tolist()]
+
+    @property
+    def segments(self) -> list[Segment]:
+        return self.memory.segments
+
+    def loose_ids(self, limit: int | None = None) -> list[int]:
+        """Live contents that no segment has."""
+        last = self.segments[-1]
+        back = contents.live_among(self.connection, last.passed_over)
+        return sorted([*back, *contents.live_ids(self.connection, last.manifest.last_id, limit)])
+
+    def loose_blocks(self) -> Iterator[Block]:
+        if self.memory.loose is not None:
+            return iter(self.memory.loose)
+        ids = np.array(self.loose_ids(), np.int64)
+        if len(ids) > BLOCK_SIZE * _BLOCKS_KEPT:  # while a long indexing run goes on
+            return in_blocks(ids)
+        self.memory.loose = list(in_blocks(ids))
+        return iter(self.memory.loose)
 
     def blocks(self) -> Iterator[Block]:
         """Every live content. A small catalog is read once; a large one streams through."""

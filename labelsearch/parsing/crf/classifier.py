@@ -97,3 +97,4 @@ class Effort:
     steps: int
     rounds: int
     rows: int
+    dropout: float = 0.1

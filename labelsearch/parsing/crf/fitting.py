@@ -57,7 +57,16 @@ class Term:
             steps = min(effort.steps, 100 + 5 * len(rows) // BATCH)
             scale = 1 / STEPS_PER_DEVIATION
             model = train_network(
-                rows, labels, weights, classes, effort.hidden, steps, scale, seed, progress
+                rows,
+                labels,
+                weights,
+                classes,
+                effort.hidden,
+                steps,
+                effort.dropout,
+                scale,
+                seed,
+                progress,
             )
         return Classifier(directions, model, self.offsets.astype(np.float32))
 

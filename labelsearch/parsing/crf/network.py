@@ -17,7 +17,6 @@ from labelsearch.progress import Progress, silent
 BATCH = 512
 LEARNING_RATE = 2e-3
 WEIGHT_DECAY = 0.1
-DROPOUT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +67,7 @@ def train_network(
     class_count: int,
     hidden: Sequence[int],
     steps: int,
+    dropout: float,
     scale: float,
     seed: int = 0,
     progress: Progress = silent,
@@ -84,7 +84,7 @@ def train_network(
     squares = [np.zeros_like(p) for p in parameters]
     # Drawing dropout masks costs as much as the products, so they are cut from one large draw.
     masks = [
-        (random.random((8 * BATCH, size)) >= DROPOUT) * np.float32(factor / (1 - DROPOUT))
+        (random.random((8 * BATCH, size)) >= dropout) * np.float32(factor / (1 - dropout))
         for size, factor in zip(sizes[:-1], [scale] + [1] * len(hidden), strict=True)
     ]
     weights = (weights / weights.mean()).astype(np.float32)

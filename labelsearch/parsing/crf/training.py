@@ -64,6 +64,16 @@ DESIGNS = {
         views=10,
         first_pass=Effort(hidden=(256, 128), steps=4000, rounds=500, rows=1_000_000),
     ),
+    **{
+        name: Design(
+            Recipe(name, "watershed", ("position", "shape", "tint", "texture", patches)),
+            "mlp",
+            unary=Effort(hidden=(512, 256), steps=7000, rounds=2000, rows=2_500_000, dropout=0.25),
+            views=4,
+            rarity=0.002,
+        )
+        for name, patches in (("neural", "patches"), ("neural-large", "large-patches"))
+    },
     "paper": Design(
         Recipe("paper", "watershed", ("hsv", "position", *_SIFT)),
         "jointboost",
@@ -91,7 +101,7 @@ def train_crf(
     workers: int | None = None,
     progress: Progress = silent,
 ) -> CrfParser:
-    """``features`` is "context" or "paper"; by default "paper" only for JointBoost.
+    """``features`` is a name in DESIGNS: by default "context", or "paper" for JointBoost.
 
     ``pairwise`` is "potts" or "learned". The learned term's λ and the hierarchy's bandwidth are
     chosen on ``validation``, or else on an eighth of the images, kept out until then.

@@ -35,10 +35,13 @@ from labelsearch.workers import parallel_map
 RECIPES = {
     "paper": Recipe("paper", "watershed", ("pooled-sift", "lab", "position")),
     "hog": Recipe("hog", "watershed", ("hog", "lab", "position")),
+    "neural": Recipe("neural", "watershed", ("patches", "lab", "position")),
 }
 # Of the gradient, colour and position channels; chosen on validation images.
 _DIMENSIONS = (16, 3, 2)
 _SPREADS = (1.0, 0.45, 0.55)
+_NEURAL_DIMENSIONS = (48, 3, 2)
+_NEURAL_SPREADS = (1.0, 0.12, 0.12)
 _IMAGES_FOR_MAPS = 500
 
 
@@ -52,7 +55,7 @@ def train_knn(
     workers: int | None = None,
     progress: Progress = silent,
 ) -> KnnParser:
-    """``features`` is "paper" or "hog". A run that is stopped resumes from its ``checkpoint``."""
+    """``features`` is "paper", "hog" or "neural". A stopped run resumes from its ``checkpoint``."""
     recipe = RECIPES[check_choice("knn features", features or "paper", RECIPES)]
     variant, solver = variant or "waknn", solver or "max-sum"
     check_inference(variant, VARIANTS, solver, SOLVERS)
@@ -122,7 +125,8 @@ def _fit_maps(dataset: Dataset, recipe: Recipe) -> tuple[ChannelMap, ...]:
     ]
     labels = np.concatenate([labels for _, labels in measured])
     channels = (np.vstack(parts) for parts in zip(*(values for values, _ in measured), strict=True))
-    settings = zip(channels, _DIMENSIONS, _SPREADS, strict=True)
+    sizes = (_NEURAL_DIMENSIONS, _NEURAL_SPREADS) if recipe.is_neural else (_DIMENSIONS, _SPREADS)
+    settings = zip(channels, *sizes, strict=True)
     return tuple(ChannelMap.fit(values, labels, size, spread) for values, size, spread in settings)
 
 

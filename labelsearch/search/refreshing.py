@@ -1,0 +1,104 @@
+"""Keeping a large catalog's shortlist up to date. The caller holds the catalog's lock."""
+
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from labelsearch.db import contents, settings
+from labelsearch.db.database import Database
+from labelsearch.descriptors.label_map import LABEL_MAP
+from labelsearch.progress import Progress
+from labelsearch.search.snapshot import BLOCK_SIZE, Block, Memory, Snapshot, in_blocks
+from labelsearch.shortlist.codes import DIMENSIONS, USUAL_DIMENSIONS, Coder
+from labelsearch.shortlist.segment import Manifest, Segment, file_stamps, folder_beside
+from labelsearch.shortlist.writing import BlockData, write_segment
+
+PAYS_FROM = 5000  # images; below this, scanning them all adds under a tenth of a second
+MOST_LOOSE = 500  # images in no segment, which every query scores exactly
+_TAIL_SHARE = 0.1  # of the main segment, at which the two are made one again
+_FITTED_ON = 3000
+
+
+def refresh_shortlist(database: Database, progress: Progress, anew: bool = False) -> None:
+    """A main segment with Annoy trees, and a small one of the images that came after it."""
+    root = folder_beside(database.path)
+    with database.reading() as connection:
+        snapshot = Snapshot(connection, Memory(connection, database.path))
+        before = settings.get(connection, "shortlist", [])
+        manifests = [asdict(manifest) for manifest in _refreshed(snapshot, root, progress, anew)]
+    if manifests != before:
+        with database.writing() as connection:
+            settings.put(connection, "shortlist", manifests)
+    for folder in root.glob("segment-*"):
+        if folder.name not in (manifest["name"] for manifest in manifests):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _refreshed(snapshot: Snapshot, root: Path, progress: Progress, anew: bool) -> list[Manifest]:
+    connection, memory = snapshot.connection, snapshot.memory
+    if len(contents.live_ids(connection, 0, PAYS_FROM)) < PAYS_FROM:
+        return []
+    versions = {name: v for name, v in memory.versions.items() if memory.descriptors[name].complete}
+    names = [name for name in versions if name != LABEL_MAP.name]
+    if not names:
+        return []
+    segments = () if anew else snapshot.segments
+    if segments and all(versions.items() <= s.manifest.versions.items() for s in segments):
+        main = segments[0]
+        if len(snapshot.loose_ids(MOST_LOOSE + 1)) <= MOST_LOOSE:
+            return [segment.manifest for segment in segments]
+        most = int(_TAIL_SHARE * main.manifest.count)
+        tail = [
+            *contents.live_among(connection, main.passed_over),
+            *contents.live_ids(connection, main.manifest.last_id, most + 1),
+        ]
+        if len(tail) <= most:
+            coders = {name: main.coder(name) for name in names}
+            return [main.manifest, _write(snapshot, root, tail, main, coders, versions, progress)]
+    sample = np.array(list(contents.sample(connection, _FITTED_ON)))
+    coders = {
+        name: Coder.fit(
+            snapshot.vectors(Block(sample), name).values, DIMENSIONS.get(name, USUAL_DIMENSIONS)
+        )
+        for name in names
+    }
+    return [
+        _write(
+            snapshot, root, contents.live_ids(connection, 0, None), None, coders, versions, progress
+        )
+    ]
+
+
+def _write(
+    snapshot: Snapshot,
+    root: Path,
+    live: Sequence[int],
+    main: Segment | None,
+    coders: Mapping[str, Coder],
+    versions: Mapping[str, str],
+    progress: Progress,
+) -> Manifest:
+    ids, folder = np.sort(np.array(live, np.int64)), root / f"segment-{secrets.token_hex(8)}"
+    last_id = max(int(ids[-1]), main.manifest.last_id if main else 0)
+    lifeless = np.array(list(contents.without_files(snapshot.connection)), np.int64)
+    passed_over = np.setdiff1d(lifeless[lifeless <= last_id], main.ids if main else ())
+    usual = snapshot.usual_weights
+    tree_weights = dict(usual) if main is None and usual.keys() <= coders.keys() else {}
+
+    def blocks() -> Iterator[BlockData]:
+        count = -(-len(ids) // BLOCK_SIZE)
+        for block in progress(in_blocks(ids), desc="Building the shortlist", total=count):
+            labels = snapshot.labels_of(block) if LABEL_MAP.name in versions else []
+            yield {name: snapshot.vectors(block, name).values for name in coders}, labels
+
+    classes = len(snapshot.memory.classes)
+    try:
+        write_segment(folder, ids, passed_over, blocks(), coders, classes, tree_weights)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return Manifest(folder.name, file_stamps(folder), versions, len(ids), last_id, tree_weights)

@@ -1,0 +1,1 @@
+"""Compact copies of a large catalog's descriptors, which pick candidates for exact scoring."""

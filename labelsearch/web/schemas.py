@@ -1,0 +1,134 @@
+"""The API's requests and responses, with their limits."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+MAX_BODY_BYTES = 64 << 20
+MAX_K = 1000
+MAX_ITEMS = 1000
+MAX_LAYOUT_SIDE = 256
+MAX_ID = 2**53
+
+Name = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00]+$")]
+FilePath = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
+Names = Annotated[list[Name], Field(max_length=255)]
+Weight = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Row = Annotated[
+    list[Annotated[int, Field(ge=0, le=255)]], Field(min_length=1, max_length=MAX_LAYOUT_SIDE)
+]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", val_json_bytes="base64")
+
+
+class Picture(Request):
+    """Exactly one of the fields."""
+
+    id: int | None = Field(None, ge=1, le=MAX_ID, description="An image of the catalog.")
+    path: FilePath | None = Field(None, description="The absolute path of an indexed file.")
+    data: bytes | None = Field(None, description="An image file's bytes, in base64.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(value is not None for _, value in self) != 1:
+            raise ValueError(f"give exactly one of {', '.join(type(self).model_fields)}")
+        return self
+
+
+class Listed(Picture):
+    url: str | None = Field(
+        None, max_length=8192, description="http or https, on a public address."
+    )
+
+
+class Search(Request):
+    image: Picture | None = None
+    k: int = Field(10, ge=1, le=MAX_K)
+    offset: int = Field(0, ge=0, lt=MAX_K, description="Leave out this many of the k hits.")
+    using: Names | None = None
+    fusion: Literal["score", "rank-sum", "rrf"] = "score"
+    rerank: Names | None = None
+    rerank_weight: Weight | None = None
+    layout: list[Row] | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_LAYOUT_SIDE,
+        description="Rows of class numbers, as /api/catalog lists them; 255 means anything.",
+    )
+    where: str | None = Field(None, max_length=2000)
+    under: FilePath | None = None
+    ignore: Names = []
+    class_weights: dict[Name, float] = Field({}, max_length=255)
+    explain: bool = False
+    label_maps: bool = Field(False, description="Add the query's label map and each hit's classes.")
+    exact: bool = False
+
+    @model_validator(mode="after")
+    def _is_rectangular(self) -> Self:
+        if self.layout and len(set(map(len, self.layout))) > 1:
+            raise ValueError("the layout's rows differ in length")
+        return self
+
+
+class Rerank(Request):
+    query: Listed
+    items: list[Listed] = Field(max_length=MAX_ITEMS, description="In the engine's order.")
+    by: Names = ["semantic"]
+    rerank_weight: Weight | None = None
+
+
+class Stored(BaseModel):
+    id: int
+    path: str
+    other_paths: list[str]
+    classes: dict[str, float] | None = Field(None, description="Shares of the labelled pixels.")
+
+
+class Found(Stored):
+    rank: int
+    score: float
+    distances: dict[str, float]
+    parts: dict[str, float]
+    explanation: str | None
+
+
+class Hits(BaseModel):
+    hits: list[Found]
+    query_labels: list[list[int]] | None
+
+
+class Moved(BaseModel):
+    rank: int
+    old_rank: int = Field(description="The item's place in the request, from 1.")
+    score: float | None
+    distances: dict[str, float]
+    error: str | None
+
+
+class Parsed(BaseModel):
+    width: int
+    height: int
+    labels: list[list[int]] = Field(description="96 rows of 96 class numbers.")
+    classes: dict[str, float]
+    preview: str = Field(description="An upright JPEG of at most 640 pixels, in base64.")
+
+
+class Class(BaseModel):
+    name: str
+    group: str
+    color: str
+
+
+class Facts(BaseModel):
+    images: int
+    folders: list[str]
+    descriptors: list[str]
+    has_parser: bool
+    classes: list[Class]
+
+
+class Problem(BaseModel):
+    detail: str
+    position: int | None = Field(None, description="Of a mistake in a filter, from 0.")

@@ -1,0 +1,172 @@
+"""What the API keeps warm, and its answers."""
+
+import base64
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from labelsearch.arrays import Array
+from labelsearch.catalog import Catalog
+from labelsearch.classes import Classes
+from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
+from labelsearch.errors import ImageError, UnknownImageError
+from labelsearch.external.entries import Location, locate
+from labelsearch.filecache import FileCache
+from labelsearch.images import check_untrusted, upright_size
+from labelsearch.paths import printable
+from labelsearch.reports.pictures import colored_labels, png
+from labelsearch.reranker import Reranker
+from labelsearch.search.browsing import Indexed, at_path, browse, indexed_images
+from labelsearch.thumbnails import thumbnail
+from labelsearch.web import schemas
+from labelsearch.workers import worker_count
+
+THUMBNAIL_CACHE_BYTES = 1 << 30
+_THUMBNAIL_SECONDS = 90 * 86_400
+_PREVIEW_SIDE = 640
+
+
+class Service:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._thumbnails = FileCache("thumbnails", THUMBNAIL_CACHE_BYTES)
+        self._thumbnails.trim()
+        # More at once would be no faster, and each holds its own vectors or pixels.
+        self._searching = threading.Semaphore(min(worker_count(None), 4))
+        self._decoding = threading.Semaphore(worker_count(None))
+        self._lock = threading.Lock()
+        self._reranker: tuple[object, Reranker] | None = None
+
+    def close(self) -> None:
+        if self._reranker:
+            self._reranker[1].close()
+
+    def facts(self) -> schemas.Facts:
+        info = self._catalog.info()
+        own = info.classes
+        listed = zip(own.names, own.groups, own.colors, strict=True) if own else ()
+        return schemas.Facts(
+            images=info.images,
+            folders=[printable(folder.path) for folder in info.folders],
+            descriptors=list(info.descriptors),
+            has_parser=info.labeller != "masks",
+            classes=[
+                schemas.Class(name=n, group=g, color=f"#{bytes(c).hex()}") for n, g, c in listed
+            ],
+        )
+
+    def images(self, after: int, limit: int) -> list[schemas.Stored]:
+        with self._catalog.snapshot() as snapshot:
+            page = browse(snapshot, after, limit)
+            labels = snapshot.label_maps([one.id for one in page]) if page else {}
+            classes = snapshot.memory.classes
+        return [
+            schemas.Stored(**_stored(one.id, one.paths, labels.get(one.id), classes))
+            for one in page
+        ]
+
+    def image(self, content: int) -> Indexed:
+        with self._catalog.snapshot() as snapshot:
+            return indexed_images(snapshot, [content])[0]
+
+    def thumbnail(self, image: Indexed, side: int) -> bytes:
+        if content := self._thumbnails.get((image.digest, side)):
+            return content
+        try:
+            with self._decoding:
+                content = thumbnail(image.unchanged_path(), side)
+        except ImageError as error:
+            raise UnknownImageError(str(error)) from error
+        self._thumbnails.put((image.digest, side), content, _THUMBNAIL_SECONDS)
+        return content
+
+    def label_picture(self, content: int) -> bytes:
+        with self._catalog.snapshot() as snapshot:
+            indexed_images(snapshot, [content])
+            labels = snapshot.label_maps([content]).get(content)
+            if labels is None:
+                raise UnknownImageError(f"image {content} has no labels yet")
+            return png(colored_labels(labels, snapshot.memory.classes))
+
+    def search(self, request: schemas.Search) -> schemas.Hits:
+        options = request.model_dump(exclude={"image", "offset", "layout"})
+        layout = np.array(request.layout, np.uint8) if request.layout else None
+        image = self._picture(request.image) if request.image else None
+        with self._searching:
+            results = self._catalog.search(image, layout=layout, **options)
+        hits = [
+            schemas.Found(
+                **_stored(
+                    h.id, (h.path, *h.other_paths), results.hit_labels.get(h.id), results.classes
+                ),
+                rank=h.rank,
+                score=h.score,
+                distances=dict(h.distances),
+                parts=dict(h.parts),
+                explanation=str(h.explanation) if h.explanation else None,
+            )
+            for h in results[request.offset :]
+        ]
+        own = results.query_labels if request.label_maps else None
+        return schemas.Hits(hits=hits, query_labels=None if own is None else own.tolist())
+
+    def rerank(self, request: schemas.Rerank) -> list[schemas.Moved]:
+        query, *items = map(self._location, [request.query, *request.items])
+        reranker = self._current_reranker()
+        ranked = reranker.rerank(query, items, by=request.by, rerank_weight=request.rerank_weight)
+        return [schemas.Moved.model_validate(one, from_attributes=True) for one in ranked]
+
+    def parse(self, request: schemas.Picture) -> schemas.Parsed:
+        picture = self._picture(request)
+        source = picture.unchanged_path() if isinstance(picture, Indexed) else picture
+        with self._catalog.snapshot() as snapshot:
+            extractor, classes = self._catalog.extractor(snapshot), snapshot.memory.classes
+        with self._decoding:
+            has_labels = extractor.has_parser
+            packed = extractor.describe(source, [LABEL_MAP.name] if has_labels else [])
+            preview, (height, width) = thumbnail(source, _PREVIEW_SIDE), upright_size(source)
+        labels = unpack_labels(packed[LABEL_MAP.name]) if has_labels else np.empty((0, 0), np.uint8)
+        return schemas.Parsed(
+            width=width,
+            height=height,
+            labels=labels.tolist(),
+            classes=classes.shares(labels),
+            preview=base64.b64encode(preview).decode(),
+        )
+
+    def _picture(self, picture: schemas.Picture) -> Indexed | bytes:
+        if picture.data is not None:
+            check_untrusted(picture.data)
+            return picture.data
+        if picture.path is None:
+            return self.image(picture.id or 0)
+        with self._catalog.snapshot() as snapshot:
+            return at_path(snapshot, picture.path)
+
+    def _location(self, listed: schemas.Listed) -> Location:
+        if listed.url is not None:
+            return locate(listed.url, None)
+        try:
+            picture = self._picture(listed)
+            return picture.unchanged_path() if isinstance(picture, Indexed) else picture
+        except ImageError as error:
+            return error
+        except UnknownImageError as error:
+            return ImageError("", str(error))
+
+    def _current_reranker(self) -> Reranker:
+        """A new one if the catalog's parser has been replaced."""
+        with self._catalog.snapshot() as snapshot, self._lock:
+            if self._reranker is None or self._reranker[0] != snapshot.memory.model_digests:
+                self._reranker = snapshot.memory.model_digests, Reranker(catalog=self._catalog)
+            return self._reranker[1]
+
+
+def _stored(
+    content: int, paths: Sequence[object], labels: Array | None, classes: Classes | None
+) -> dict[str, Any]:
+    path, *others = map(printable, paths)
+    shares = classes.shares(labels) if classes and labels is not None else None
+    return {"id": content, "path": path, "other_paths": others, "classes": shares}

@@ -1,0 +1,176 @@
+"""Large catalogs, made small by lowering the sizes at which each part starts to be used."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import landscape, write_photos
+
+import labelsearch as ls
+from labelsearch.search import candidates, refreshing, snapshot
+from labelsearch.search.contest import Contest
+
+COUNT = 400
+
+
+def scale_down(monkeypatch):
+    monkeypatch.setattr(refreshing, "PAYS_FROM", 100)
+    monkeypatch.setattr(refreshing, "MOST_LOOSE", 5)
+    monkeypatch.setattr(snapshot, "SAMPLE_SIZE", 64)
+    monkeypatch.setattr(snapshot, "BLOCK_SIZE", 128)
+    monkeypatch.setattr(candidates, "_MARGIN", 25)
+    monkeypatch.setattr(candidates, "_TREES_PAY_FROM", 100)
+
+
+@pytest.fixture(autouse=True)
+def small_sizes(monkeypatch):
+    scale_down(monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    root = tmp_path_factory.mktemp("large")
+    write_photos(root / "photos" / "most", COUNT - 3)
+    write_photos(root / "photos" / "few", 3, first=COUNT - 3)
+    with pytest.MonkeyPatch.context() as patched, ls.Catalog(root / "large.db") as catalog:
+        scale_down(patched)
+        catalog.index(root / "photos")
+    return root
+
+
+@pytest.fixture
+def large(original, tmp_path):
+    shutil.copytree(original, tmp_path / "copy")
+    with ls.Catalog(tmp_path / "copy" / "large.db") as catalog:
+        catalog.move(original / "photos", "copy/photos")
+        yield catalog
+
+
+@pytest.fixture
+def scored(monkeypatch):
+    """The sizes of the blocks that were scored exactly."""
+    sizes, real = [], Contest.consider
+    monkeypatch.setattr(
+        Contest, "consider", lambda self, block: sizes.append(len(block.ids)) or real(self, block)
+    )
+    return sizes
+
+
+def segments():
+    return set(os.listdir("copy/large.db.shortlist"))
+
+
+def first(catalog, seed):
+    return catalog.search(landscape(seed)[0], 1)[0].path.stem
+
+
+PAINTING = np.repeat(np.array([[27], [24]], np.uint8), 2, axis=1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"using": "color"},
+        {"using": "sift,label"},
+        {"fusion": "rank-sum"},
+        {"fusion": "rrf"},
+        {"rerank": "semantic"},
+        {"rerank": "semantic", "ignore": "building"},
+        {"where": "sky > 50%"},
+        {"under": "copy/photos/few"},
+        {"layout": PAINTING},
+        {"layout": PAINTING, "using": "semantic"},
+        {"k": 1000},
+    ],
+    ids=str,
+)
+def test_the_shortlist_finds_what_a_full_scan_does_with_the_same_scores(large, scored, options):
+    queries = [f"copy/photos/most/{number}.jpg" for number in range(0, 300, 30)]
+    quick = [
+        {hit.path: hit.score for hit in hits} for hits in large.search_many(queries, **options)
+    ]
+    if "k" not in options:
+        assert 0 < sum(scored) < 0.75 * COUNT * len(queries)
+    exact = [
+        {hit.path: hit.score for hit in hits}
+        for hits in large.search_many(queries, exact=True, **options)
+    ]
+    assert list(map(len, quick)) == list(map(len, exact))
+    shared = [one.items() & other.items() for one, other in zip(quick, exact, strict=True)]
+    assert sum(map(len, shared)) >= 0.97 * sum(map(len, exact))
+
+
+def test_a_filter_alone_gives_the_exact_ranking(large):
+    for where in ("sky > 60% and no building", "building at left or grass", "person > 90%"):
+        assert list(large.search(where=where)) == list(large.search(where=where, exact=True))
+
+
+def test_annoy_finds_an_images_own_neighbours(large):
+    with large.snapshot() as view:
+        (segment,) = view.segments
+        block = snapshot.Block(segment.ids[[7]])
+        query = {name: view.vectors(block, name).values[0] for name in ("gist", "sift", "color")}
+    weights = {name: 1 / segment.coder(name).spread for name in query}
+    squared = sum(
+        w * segment.distances(name, query[name], slice(None)) for name, w in weights.items()
+    )
+    assert set(np.argsort(squared)[:10]) <= set(segment.nearest_in_trees(query, 20))
+
+
+def test_later_images_are_found_at_once_then_get_a_segment_then_join_the_main_one(large):
+    (main,) = segments()
+    large.index(write_photos(Path("later"), 3, first=500))
+    assert (segments(), first(large, 501)) == ({main}, "501")
+    large.index(write_photos(Path("later"), 10, first=503))
+    assert len(segments() - {main}) == 1
+    assert [first(large, seed) for seed in (7, 501, 510)] == ["7", "501", "510"]
+    large.index(write_photos(Path("later"), 40, first=513))
+    assert len(segments()) == 1
+    assert main not in segments()
+    assert first(large, 550) == "550"
+
+
+def test_removed_images_never_show_and_returning_ones_do(large):
+    Path("away").mkdir()
+    for number in range(20, COUNT - 3):
+        shutil.move(f"copy/photos/most/{number}.jpg", "away")
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(refreshing, "PAYS_FROM", 10)
+        large.index()
+        assert segments()
+        assert list(large.search(landscape(99)[0])) == list(
+            large.search(landscape(99)[0], exact=True)
+        )
+        shutil.rmtree("copy/large.db.shortlist")
+        large.index()
+        shutil.move("away/99.jpg", "copy/photos")
+        assert large.index().reused == 1
+    assert first(large, 99) == "99"
+
+
+@pytest.mark.parametrize("harm", ["delete", "truncate", "overwrite"])
+def test_a_missing_or_damaged_shortlist_loses_nothing_and_is_made_again(large, harm):
+    expected = list(large.search(landscape(5)[0], exact=True))
+    before = segments()
+    for path in Path("copy/large.db.shortlist").glob("*/*"):
+        if harm == "delete":
+            path.unlink()
+        else:
+            path.write_bytes(bytes(10 if harm == "truncate" else path.stat().st_size))
+    with ls.Catalog(large.path) as reopened:
+        assert list(reopened.search(landscape(5)[0])) == expected
+        reopened.index()
+    assert len(segments()) == len(segments() - before) == 1
+
+
+def test_vectors_imported_again_are_not_served_from_the_old_shortlist(large):
+    paths = large.paths()
+    for seed in (0, 1):
+        vectors = np.random.default_rng(seed).normal(size=(COUNT, 8))
+        large.import_embeddings("mine", vectors, paths)
+        assert list(large.search(paths[0], using="mine")) == list(
+            large.search(paths[0], using="mine", exact=True)
+        )
