@@ -1,8 +1,8 @@
 """The classes that a parser or a set of masks speaks of, and their groups."""
 
-import colorsys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -60,8 +60,7 @@ class Classes:
     def named(cls, names: Sequence[str], groups: Sequence[str] | None = None) -> "Classes":
         """With pixel values from 1. Without ``groups``, the first seven and the rest."""
         values = tuple(range(1, len(names) + 1))
-        colors = tuple(_color(name, place) for place, name in enumerate(names))
-        classes = cls(tuple(names), tuple(groups or names), values, colors)
+        classes = cls(tuple(names), tuple(groups or names), values, _colors(names))
         return classes if groups else classes.grouped_by_frequency(np.zeros(len(names)))
 
     @classmethod
@@ -121,7 +120,7 @@ class Classes:
             last_resort = OTHER if OTHER in groups else groups[-1]
             groups.append(name if len(set(groups)) < MAX_GROUPS else last_resort)
         free = [value for value in range(1, 256) if value not in self.values]
-        colors = (_color(name, place) for place, name in enumerate(new, len(self)))
+        colors = _colors(new, self.colors)
         values = (*self.values, *free[: len(new)])
         return Classes(
             (*self.names, *new), tuple(groups), values, (*self.colors, *colors), self.merged
@@ -135,9 +134,22 @@ class Classes:
         return replace(self, groups=tuple(groups))
 
 
-def _color(name: str, place: int) -> Color:
-    if folded(name) in _NATURAL_COLORS:
-        return _NATURAL_COLORS[folded(name)]
-    hue = (place * 0.618034) % 1  # golden-ratio steps keep any run of hues apart
-    shade = colorsys.hsv_to_rgb(hue, (0.9, 0.5)[place % 2], (1.0, 0.78, 0.56)[place % 3])
-    return round(255 * shade[0]), round(255 * shade[1]), round(255 * shade[2])
+def _colors(names: Sequence[str], taken: Sequence[Color] = ()) -> tuple[Color, ...]:
+    """Natural where there is one; else as far as can be from the others and from white and black.
+
+    A rough painting is read by its nearest colours, so no two may be alike.
+    """
+    natural = [_NATURAL_COLORS.get(folded(name)) for name in names]
+    choices = np.array(list(product(range(15, 256, 30), repeat=3)))
+    apart = np.full(len(choices), np.inf)
+    chosen: list[Color] = []
+    used = [(0, 0, 0), (255, 255, 255), *taken, *filter(None, natural)]
+    for color in natural:
+        if color is None or color in chosen or color in taken:
+            while used:
+                apart = np.minimum(apart, ((choices - used.pop()) ** 2).sum(axis=1))
+            red, green, blue = choices[apart.argmax()].tolist()
+            color = red, green, blue
+            used.append(color)
+        chosen.append(color)
+    return tuple(chosen)

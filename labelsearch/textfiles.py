@@ -34,7 +34,7 @@ def read_text(path: PathLike) -> str:
 
 
 def filled_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Line numbers from 1 with their stripped lines, without empty rows and ``#`` comments."""
+    """Line numbers from 1 with their stripped lines, less empty rows, comments and code fences."""
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip().strip(",;\t ") and not re.match(r"\s*#(\s|#|$)", line):
+        if line.strip().strip(",;\t ") and not re.match(r"\s*(#(\s|#|$)|```)", line):
             yield number, line.strip()

@@ -190,6 +190,7 @@ def test_every_problem_is_named_at_once(tmp_path):
     [
         ("a.txt", matrix(MASK.astype(int) - 1), "remove the void line"),
         ("a.txt", "1 2\n3", "not a matrix"),
+        ("a.csv", "#REF!,1\n1,2", "not a matrix"),
         ("a.txt", "", "not a matrix"),
         ("a.txt", matrix(MASK + 0.5), "value 0.5"),
         ("a.png", COLORS[MASK].astype(np.uint8), "give each class its colour"),
@@ -198,7 +199,7 @@ def test_every_problem_is_named_at_once(tmp_path):
         ("a.json", "[" * 100_000, "not a labelme annotation"),
         ("a.json", '{"shapes": []}', "no 'imageHeight'"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_mask_gets_its_cause(name, content, message):
     put("images/a.jpg", RGB)
@@ -219,6 +220,7 @@ def test_a_bad_mask_gets_its_cause(name, content, message):
         "2: sea\n0: void\n1: blue sky",
         "My classes\nID;Class name\n0;void\n1;blue sky\n2;sea",
         "name, r, g, b\nvoid, 0, 0, 0\nblue sky, 1, 2, 3\nsea, 4, 5, 6",
+        "```csv\nname,r,g,b\nvoid,0.0,0.0,0.0\nblue sky,1.0,2.0,3.0\nsea,4,5,6\n```",
         "void #000000\nblue sky #010203\nsea #040506",
         "# label:color_rgb:parts:actions\nvoid:0,0,0::\nblue sky:1,2,3::\nsea:4,5,6::",
     ],
@@ -236,12 +238,13 @@ def test_class_lists_as_people_save_them(text):
         (b"sky 1 2 3\nsea 1 2 3", "line 2: colour .* already means 'sky'"),
         (b"1: sky\n1: sea", "line 2: value 1 already means 'sky'"),
         (b"sky 1 2 3\nsea", "line 2: it does not have the same parts"),
+        (b"name,r,g,b\nsky,1,2,3\nTotal,,,", "line 3: it does not have the same parts"),
         (b"sky 1 2 300", "not a colour"),
         (b"void", "names 0 classes"),
         ("\n".join(f"c{n}" for n in range(256)).encode(), "names 256 classes"),
         ("sky".encode("utf-16"), "save it as UTF-8"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_class_list_gets_its_cause(content, message):
     Path("classes.txt").write_bytes(content)

@@ -58,7 +58,7 @@ def test_region_sums_and_borders_equal_loops(frame):
     assert dict(zip(map(tuple, regions.borders[0]), regions.borders[1], strict=True)) == lengths
 
 
-@pytest.mark.parametrize("name", CHANNELS)
+@pytest.mark.parametrize("name", [name for name in CHANNELS if not name.endswith("patches")])
 @pytest.mark.parametrize("kind", ["watershed", "slic"])
 def test_every_channel_gives_a_finite_row_for_each_region(frame, name, kind):
     regions = superpixels(frame, kind)

@@ -21,7 +21,7 @@ def scale_down(monkeypatch):
     monkeypatch.setattr(snapshot, "SAMPLE_SIZE", 64)
     monkeypatch.setattr(snapshot, "BLOCK_SIZE", 128)
     monkeypatch.setattr(candidates, "_MARGIN", 25)
-    monkeypatch.setattr(candidates, "_TREES_PAY_FROM", 100)
+    monkeypatch.setattr(candidates, "TREES_PAY_FROM", 100)
 
 
 @pytest.fixture(autouse=True)

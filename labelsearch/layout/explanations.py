@@ -9,7 +9,7 @@ from labelsearch.classes import VOID, Classes
 from labelsearch.features.superpixels import pixel_centres
 
 _WORTH_SAYING = 0.03
-_MOST_SAID = 3
+_MOST_SAID = 2
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,8 @@ def table(rows: Iterable[Sequence[Any]], headers: Sequence[str], text_columns: i
     )
     align = ["left" if column in left else "right" for column in range(len(headers))]
     titles = [printable(header) for header in headers]
-    return tabulate(cells, titles, disable_numparse=True, colalign=align if cells else None)
+    text = tabulate(cells, titles, disable_numparse=True, colalign=align if cells else None)
+    return re.sub(r"(?m)^([- ]*  -{40})-+$", r"\1", text)  # or a long last column's rule wraps
 
 
 def short_path(path: str) -> str:

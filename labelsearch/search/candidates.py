@@ -21,7 +21,7 @@ from labelsearch.shortlist.segment import LAYOUT_GRID, Segment
 # Codes lose detail, so more candidates are taken than are wanted.
 _FACTOR, _MARGIN = 1.25, 150
 _ROUGH_FACTOR = 3  # times as many again for ranks and layouts, which the codes follow less well
-_TREES_PAY_FROM = 50_000
+TREES_PAY_FROM = 50_000
 
 
 def can_shortlist(measures: Measures, stages: Stages, options: SearchOptions) -> bool:
@@ -76,7 +76,7 @@ class Candidates:
         ids = segment.ids[rows]
         scores: list[Array] = []
         is_usual = self._fusion == "score" and weights == segment.manifest.tree_weights
-        has_trees = is_usual and isinstance(rows, slice) and len(ids) >= _TREES_PAY_FROM
+        has_trees = is_usual and isinstance(rows, slice) and len(ids) >= TREES_PAY_FROM
 
         def best(count: int) -> Array:
             if has_trees and count < len(ids) // 50:

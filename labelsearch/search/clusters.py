@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelsearch.arrays import Array
+from labelsearch.arrays import Array, unit_sum
 from labelsearch.classes import Classes
 from labelsearch.db import files
 from labelsearch.descriptors.label import POSITION_GRID
@@ -28,7 +28,7 @@ class Cluster:
     shares: Mapping[str, float]
     """Of each class, largest first."""
     mean_layout: Array
-    """(96, 96, 3) uint8: the mean colour of the members' label maps."""
+    """(96, 96, 3) uint8: at each place, the colours of the classes most often there."""
     typical_labels: Sequence[Array]
     """The label maps of the first few paths."""
 
@@ -74,6 +74,14 @@ def _cluster(snapshot: Snapshot, ids: Array, typical: int) -> Cluster:
         [Path(os.fsdecode(copies[i][0].path)) for i in ids.tolist()],
         classes,
         classes.shares(maps),
-        classes.palette[maps].mean(axis=0).astype(np.uint8),
+        _mean_layout(maps, classes),
         [first[i] for i in ids[:typical].tolist()],
     )
+
+
+def _mean_layout(maps: Array, classes: Classes) -> Array:
+    """Shares are cubed before their colours are mixed, or every mix would come out brown."""
+    present = np.unique(maps)
+    shares = np.stack([(maps == label).mean(axis=0) for label in present], axis=2)
+    colours: Array = (unit_sum(shares**3) @ classes.palette[present]).astype(np.uint8)
+    return colours

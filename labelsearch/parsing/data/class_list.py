@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from PIL import ImageColor
 
@@ -69,6 +70,10 @@ class ClassList:
 
     def classes(self) -> Classes:
         """Entries of the same name are one class."""
+        return self._classes
+
+    @cached_property
+    def _classes(self) -> Classes:
         first: dict[str, Entry] = {}
         for entry in self.entries:
             if not is_void(entry.name):
@@ -100,7 +105,9 @@ def read_class_list(path: PathLike) -> ClassList:
     for place, (number, fields) in enumerate(rows, first):
         try:
             entry = _entry(fields, place)
-            if fields.keys() != rows[0][1].keys():
+            if fields.keys() != rows[0][1].keys() or (
+                entries and bool(entry.color) != bool(entries[0].color)
+            ):
                 raise ValueError(f"it does not have the same parts as line {rows[0][0]}")
             _check_unique(entry, entries)
         except ValueError as error:
@@ -159,7 +166,11 @@ def _entry(fields: dict[str, str], place: int) -> Entry:
 
 
 def _color(text: str) -> Color:
-    parts = ImageColor.getrgb(text) if text.startswith("#") else re.findall(r"[-\d.]+", text)
+    parts = (
+        ImageColor.getrgb(text)
+        if text.startswith("#")
+        else re.findall(r"[^\s,;:()\[\]\"]+", re.sub(r"\.0+\b", "", text))
+    )
     if len(parts) != 3 or not all(str(part).isdigit() and int(part) <= 255 for part in parts):
         raise ValueError(f"{text!r} is not a colour; write three numbers 0 to 255, or #rrggbb")
     return int(parts[0]), int(parts[1]), int(parts[2])

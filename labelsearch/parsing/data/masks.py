@@ -137,7 +137,7 @@ def _picture_mask(picture: Image.Image, class_list: ClassList, path: Path) -> Ar
 def _matrix_mask(path: Path, class_list: ClassList) -> Array:
     rows = [re.sub("[,;]", " ", line) for _, line in filled_lines(read_text(path))]
     try:
-        values = np.loadtxt(rows or ["empty"], ndmin=2, quotechar='"')
+        values = np.loadtxt(rows or ["empty"], ndmin=2, comments=None, quotechar='"')
     except ValueError as error:
         raise DatasetError(f"{path}: not a matrix of numbers ({error})") from None
     if path.name.lower().endswith(".regions.txt"):

@@ -90,10 +90,10 @@ export function startPainter(classes, onStroke) {
 function fillBrushes(classes) {
   const place = ({ name }) => (USUAL_FIRST.includes(name) ? USUAL_FIRST.indexOf(name) : USUAL_FIRST.length);
   const brushes = classes.map((one, value) => ({ ...one, value })).sort((a, b) => place(a) - place(b));
-  brushes.splice(1, 0, { name: "Eraser", color: "transparent", value: UNPAINTED });
+  brushes.unshift({ name: "Eraser", color: "transparent", value: UNPAINTED });
   $("brushes").replaceChildren(
     ...brushes.map(({ name, color, value }, number) => {
-      const choice = element("input", { type: "radio", name: "brush", value, checked: number === 0 });
+      const choice = element("input", { type: "radio", name: "brush", value, checked: number === 1 });
       return element("label", {}, choice, swatch(color), name);
     }),
   );

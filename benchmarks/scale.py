@@ -1,0 +1,168 @@
+"""Large catalogs: time over a million synthetic images, and recall on real ones."""
+
+import itertools
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import faiss
+import numpy as np
+from common import Bench, command, main, measured, report
+from parsing import seconds_each
+from PIL import Image, ImageOps
+from retrieval import catalog_of
+from speed import quickest
+from synthetic import synthetic_catalog
+
+from labelsearch.db import settings
+from labelsearch.db.database import Database
+from labelsearch.extractor import Extractor
+from labelsearch.indexing.extract import Job
+from labelsearch.indexing.store import IndexReport, Writer
+
+LARGE = 1_000_000
+RARE = "person > 12% at bottom"
+
+
+def kinds(bench: Bench, under: object) -> dict[str, dict[str, Any]]:
+    painting = (
+        bench.data / "siftflow" / "labels" / f"{bench.listed('siftflow', 'test')[0].stem}.png"
+    )
+    return {
+        "default": {},
+        "--rerank semantic": {"rerank": "semantic"},
+        "--rerank label": {"rerank": "label"},
+        **{
+            f"--using {name}": {"using": name}
+            for name in ("gist", "sift", "color", "semantic", "label")
+        },
+        **{f"--fusion {name}": {"fusion": name} for name in ("rank-sum", "rrf")},
+        "--layout with an image": {"layout": painting},
+        "--layout alone": {"layout": painting, "using": "semantic"},
+        "--where, common": {"where": "sky > 30%"},
+        "--where, rare": {"where": RARE},
+        "--under": {"under": under},
+        "-k 1000": {"k": 1000},
+    }
+
+
+def cold_query(bench: Bench) -> None:
+    imports = quickest([sys.executable, "-c", "import numpy, cv2, PIL.Image, sqlalchemy, click"], 9)
+    photo = bench.data / "corel1k" / "150.jpg"
+    small, large = (
+        quickest(
+            command(
+                "query",
+                photo,
+                "--rerank",
+                "semantic",
+                "--catalog",
+                synthetic_catalog(bench, size).path,
+            ),
+            9,
+        )
+        for size in (1000, LARGE)
+    )
+    report(
+        "query over 1,000 / importing the libraries",
+        f"{small.seconds / imports.seconds:.2f}× ({small.seconds:.2f} s)",
+    )
+    figures = f"{large.seconds / small.seconds:.2f}× ({large.peak_bytes / 1e6:.0f} MB)"
+    report("query over 1,000,000 / over 1,000", figures)
+
+
+def faiss_seconds() -> float:
+    flat = np.random.default_rng(0).random((LARGE, 512), np.float32)
+    return seconds_each(lambda row: faiss.knn(flat[[row]], flat, 10), range(9))
+
+
+def warm_query(bench: Bench) -> None:
+    catalog, queries = synthetic_catalog(bench, LARGE), bench.listed("stanford", "test-0")[:25]
+    peer = faiss_seconds()
+    report("faiss, exact, a million 512-value vectors, one thread", f"{peer * 1e3:.0f} ms")
+    for title, options in kinds(bench, "/synthetic/7").items():
+        ours = seconds_each(
+            lambda query, own=options: catalog.search(query, **own),
+            queries[: 25 if "rerank" in options else 5],
+        )
+        report(f"That / a warm query, {title}", f"{peer / ours:.2f}× ({ours * 1e3:.0f} ms)")
+    report(f"Images with {RARE}", str(len(catalog.search(where=RARE, k=LARGE // 100))))
+    found = [
+        [{h.id for h in hits} for hits in catalog.search_many(queries, rerank="semantic", exact=e)]
+        for e in (False, True)
+    ]
+    report(
+        "Recall@10 there, --rerank semantic",
+        f"{np.mean([len(a & b) / 10 for a, b in zip(*found, strict=True)]):.3f}",
+    )
+
+
+def adding(bench: Bench) -> None:
+    folder = bench.linked("hundred", sorted((bench.data / "corel1k").iterdir())[:100])
+    times = []
+    for size in (1000, LARGE):
+        catalog = synthetic_catalog(bench, size)
+        times.append(measured(command("index", folder, "--catalog", catalog.path)).seconds)
+        catalog.prune(folder)
+    report("Adding 100 images to 1,000,000 / to 1,000", f"{times[1] / times[0]:.2f}×")
+
+
+ALTERATIONS: dict[str, Callable[[Image.Image], Image.Image]] = {
+    "whole": lambda image: image,
+    "mirror": ImageOps.mirror,
+    "left": lambda image: image.crop((0, 0, image.width * 0.7, image.height * 0.8)),
+    "right": lambda image: image.crop((image.width * 0.3, image.height * 0.2, *image.size)),
+}
+
+
+def recall(bench: Bench) -> None:
+    from labelsearch.search import candidates
+
+    root = bench.work / "real"
+    sets = ("siftflow/images", "stanford/images", "corel1k", "ukbench56")
+    for name, alter in ALTERATIONS.items() if not root.exists() else ():
+        (root / name).mkdir(parents=True)
+        for path in itertools.chain.from_iterable((bench.data / own).glob("*.jpg") for own in sets):
+            alter(Image.open(path)).save(root / name / path.name, quality=90)
+    catalog = catalog_of(bench, "real", root)
+    queries = catalog.paths()[::300]
+    candidates.TREES_PAY_FROM = 0  # so that Annoy is measured too
+    for title, options in kinds(bench, root / "left").items():
+        quick, exact = (
+            [
+                {hit.id for hit in hits[:10]}
+                for hits in catalog.search_many(queries, exact=own, **options)
+            ]
+            for own in (False, True)
+        )
+        shares = [len(one & other) / len(other) for one, other in zip(quick, exact, strict=True)]
+        report(
+            f"Recall@10 on {len(catalog.paths()):,} real images, {title}", f"{np.mean(shares):.3f}"
+        )
+
+
+def writer(bench: Bench) -> None:
+    """How fast one process can store what a cluster sends it."""
+    source = catalog_of(bench, "ukbench", bench.data / "ukbench56")
+    source.close()
+    database = Database(shutil.copy(source.path, bench.work / "writer.db"))
+    with database.reading() as connection:
+        ids = {name: own.id for name, own in settings.active_descriptors(connection).items()}
+    vectors = Extractor.bundled().describe(source.paths()[0], ids)
+    store, count, start = Writer(database, ids, IndexReport()), 30_000, time.perf_counter()
+    for number in range(count):
+        store.add(Job(b"/%d.jpg" % number, b"", None, os.urandom(32), tuple(ids), vectors))
+    store.flush()
+    report(
+        "Images that the writer stores a second", f"{count / (time.perf_counter() - start):,.0f}"
+    )
+    database.close()
+
+
+if __name__ == "__main__":
+    main(
+        __doc__, {part.__name__: part for part in (cold_query, warm_query, adding, recall, writer)}
+    )

@@ -1,0 +1,162 @@
+"""The HTTP API: its cost beside Python, its steadiness under load, and fuzzing. All on loopback."""
+
+import http.client
+import json
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+from common import Bench, command, main, report
+from parsing import seconds_each
+from retrieval import catalog_of
+from synthetic import synthetic_catalog
+
+
+@contextmanager
+def served(bench: Bench, catalog: Path) -> Iterator[tuple[int, psutil.Process]]:
+    environment = {**os.environ, "XDG_CACHE_HOME": str(bench.work / "cache")}
+    arguments = command("serve", "--catalog", catalog, "--port", 0)
+    with psutil.Popen(arguments, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield int(process.stdout.readline().strip("/\n").rpartition(":")[2]), process
+        finally:
+            process.terminate()
+
+
+def ask(connection: http.client.HTTPConnection, route: str, body: object = None) -> int:
+    headers = {"Content-Type": "application/json"}
+    connection.request(
+        "POST" if body else "GET", f"/api/{route}", body and json.dumps(body), headers
+    )
+    response = connection.getresponse()
+    response.read()
+    return response.status
+
+
+def overhead(bench: Bench) -> None:
+    catalog, queries = synthetic_catalog(bench, 100_000), bench.listed("stanford", "test-0")
+    direct = seconds_each(lambda path: catalog.search(path, rerank="semantic"), queries)
+    with served(bench, catalog.path) as (port, _):
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        bodies = [{"image": {"path": str(path)}, "rerank": ["semantic"]} for path in queries]
+        statuses = set()
+        remote = seconds_each(lambda body: statuses.add(ask(connection, "search", body)), bodies)
+    report(
+        f"Search over HTTP / in Python, 100,000 images, status {statuses}",
+        f"{remote / direct:.2f}× ({remote * 1e3:.0f} ms)",
+    )
+
+
+def load(bench: Bench) -> None:
+    for old in bench.work.glob("load.db*"):
+        old.unlink()
+    catalog = catalog_of(bench, "load", bench.data / "corel1k")
+    folders = [bench.data / name / "images" for name in ("siftflow", "stanford")]
+    end, log = time.monotonic() + 60, Path(f"{catalog.path}-wal")
+    with served(bench, catalog.path) as (port, server), ThreadPoolExecutor(16) as clients:
+
+        def client(seed: int) -> list[int]:
+            connection, random = (
+                http.client.HTTPConnection("127.0.0.1", port),
+                np.random.default_rng(seed),
+            )
+            statuses = []
+            while time.monotonic() < end:
+                image = int(random.integers(1, 1000))
+                statuses.append(
+                    ask(connection, "search", {"image": {"id": image}, "rerank": ["semantic"]})
+                )
+                statuses.append(ask(connection, f"images/{image}/thumbnail"))
+            return statuses
+
+        running = [clients.submit(client, seed) for seed in range(16)]
+        arguments = command("index", *folders, "--catalog", catalog.path, "--workers", 1)
+        indexer, samples = (
+            subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
+            [],
+        )
+        while time.monotonic() < end:
+            samples.append((server.memory_info().rss, log.stat().st_size if log.exists() else 0))
+            time.sleep(0.5)
+        statuses = [status for one in running for status in one.result()]
+        indexer.wait()
+    report(
+        "16 clients for a minute during index: errors",
+        f"{sum(s != 200 for s in statuses)} of {len(statuses):,}",
+    )
+    peaks = np.array([part.max(axis=0) for part in np.array_split(np.array(samples), 4)]) // 10**6
+    report("Peak MB in each quarter: the server's memory, the WAL", f"{peaks[:, 0]}, {peaks[:, 1]}")
+
+
+def thumbnails(bench: Bench) -> None:
+    """The originals are taken away before the second view, so that none can be decoded."""
+    (folder := bench.work / "fifty").mkdir(exist_ok=True)
+    photos = sorted((bench.data / "photos").iterdir())
+    for number in range(50):
+        (folder / f"{number}.jpg").write_bytes(
+            photos[number % len(photos)].read_bytes() + bytes([number])
+        )
+    with served(bench, catalog_of(bench, "fifty", folder).path) as (port, _):
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        for view in ("first", "second"):
+            start = time.perf_counter()
+            shown = sum(
+                ask(connection, f"images/{image}/thumbnail") == 200 for image in range(1, 51)
+            )
+            report(
+                f"Thumbnails shown in the {view} view",
+                f"{shown} in {time.perf_counter() - start:.2f} s",
+            )
+            for path in list(folder.iterdir()):
+                path.unlink()
+
+
+def fuzz(bench: Bench) -> None:
+    """Downloading is switched off, so that no generated URL is ever looked up."""
+    import threading
+
+    import schemathesis
+    import uvicorn
+    from hypothesis import HealthCheck, given, settings
+
+    from labelsearch.external import fetching
+    from labelsearch.web.app import create_app
+
+    async def refuse(*arguments: object) -> None:
+        raise ValueError
+
+    fetching.Downloader._attempt = refuse
+    app = create_app(catalog_of(bench, "ukbench", bench.data / "ukbench56"))
+    server = uvicorn.Server(uvicorn.Config(app, port=0, log_level="error"))
+    threading.Thread(target=server.run, daemon=True).start()
+    while not server.started:
+        time.sleep(0.05)
+    port = server.servers[0].sockets[0].getsockname()[1]
+    schema, statuses = schemathesis.openapi.from_url(f"http://127.0.0.1:{port}/openapi.json"), []
+    for operation, mode in (
+        (o.ok(), m) for o in schema.get_all_operations() for m in schemathesis.GenerationMode
+    ):
+        if mode.is_negative and not (
+            operation.body or operation.query or operation.path_parameters
+        ):
+            continue
+
+        @settings(
+            max_examples=100, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+        )
+        @given(operation.as_strategy(generation_mode=mode))
+        def send(case: schemathesis.Case) -> None:
+            statuses.append(case.call().status_code)
+
+        send()
+    report("schemathesis: 5xx replies", f"{sum(s >= 500 for s in statuses)} of {len(statuses):,}")
+
+
+if __name__ == "__main__":
+    main(__doc__, {part.__name__: part for part in (overhead, load, thumbnails, fuzz)})
