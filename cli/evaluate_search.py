@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from labelsearch.cli.console import progress, show
+from labelsearch.cli.console import progress, show, warn
 from labelsearch.cli.options import (
     PATH,
     catalog_option,
@@ -68,6 +68,11 @@ def search(
     configurations |= {str(run): run for run in runs}
     with Catalog(catalog_path) as catalog:
         scores = evaluate_search(configurations, catalog, progress=progress, **truth)
-    rows = [[name, *(f"{value:.4f}" for value in own.values())] for name, own in scores.items()]
+    if len({own["queries"] for own in scores.values()}) > 1:
+        warn("These rankings answer different queries, so their means cannot be compared")
+    rows = [
+        [name, *(f"{value:.4f}" if isinstance(value, float) else value for value in own.values())]
+        for name, own in scores.items()
+    ]
     headers = ["ranking", *next(iter(scores.values()))]
     show([json.dumps(scores) if form == "json" else table(rows, headers)])

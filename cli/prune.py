@@ -4,6 +4,7 @@ import click
 
 from labelsearch.cli.console import counted, show, warn
 from labelsearch.cli.options import PATH, catalog_option
+from labelsearch.errors import UsageError
 from labelsearch.paths import printable
 
 
@@ -12,12 +13,22 @@ from labelsearch.paths import printable
 @click.option(
     "--under", type=PATH, metavar="DIR", help="Forget this folder, whether or not it exists."
 )
+@click.option(
+    "--imported", metavar="NAME", help="Forget these imported embeddings, and nothing else."
+)
 @click.option("--dry-run", "-n", is_flag=True, help="Show what would be done, and change nothing.")
-def prune(catalog_path: Path | None, under: Path | None, dry_run: bool) -> None:
+def prune(
+    catalog_path: Path | None, under: Path | None, imported: str | None, dry_run: bool
+) -> None:
     """Discard the descriptors of deleted images and replaced parsers. No image is touched."""
+    if imported and (under or dry_run):
+        raise UsageError("--imported goes without --under and --dry-run")
     from labelsearch.catalog import Catalog
 
     with Catalog(catalog_path) as catalog:
+        if imported:
+            catalog.forget_embeddings(imported.lower())
+            return show([f"Forgot {printable(imported)}."])
         report = catalog.prune(under, dry_run=dry_run)
     for folder in report.offline:
         warn(f"{folder} is offline, and is kept; to forget it, use --under")
@@ -26,4 +37,4 @@ def prune(catalog_path: Path | None, under: Path | None, dry_run: bool) -> None:
     if report.replaced_vectors:
         images += f", and {counted(report.replaced_vectors, 'replaced vector')}"
     forget, discard = ("Would forget", "discard") if dry_run else ("Forgot", "discarded")
-    show([f"{forget} {files} and {discard} the descriptors of {images}."])
+    return show([f"{forget} {files} and {discard} the descriptors of {images}."])

@@ -108,3 +108,8 @@ def count_replaced(connection: Connection) -> int:
 def discard_replaced(connection: Connection) -> None:
     connection.execute(delete(vectors).where(_REPLACED))
     connection.execute(delete(descriptors).where(~descriptors.c.active))
+
+
+def discard_descriptor(connection: Connection, descriptor_id: int) -> None:
+    connection.execute(delete(vectors).where(vectors.c.descriptor_id == descriptor_id))
+    connection.execute(delete(descriptors).where(descriptors.c.id == descriptor_id))

@@ -9,6 +9,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 
 from labelsearch.db.lists import LISTED_IDS, listed
 from labelsearch.db.tables import files, folders
+from labelsearch.errors import CatalogError
+from labelsearch.paths import PathLike, real_path
 
 _SEPARATOR = os.fsencode(os.sep)
 
@@ -105,3 +107,19 @@ def content_ids_below(connection: Connection, folder: bytes) -> str:
     """Separated by commas: a million rows take far longer to fetch than one string."""
     chosen = select(func.group_concat(files.c.content_id)).where(below(files.c.path, folder))
     return connection.scalar(chosen) or ""
+
+
+def known_folder(connection: Connection, path: PathLike) -> bytes:
+    """As typed, or else with links resolved: whichever the catalog has something under.
+
+    Linked subfolders are indexed under the link, and a link may be left where a folder once was.
+    """
+    typed = os.path.abspath(os.path.expanduser(path))
+    for spelling in (os.fsencode(typed), os.fsencode(real_path(path))):
+        if page(connection, spelling, b"", 1):
+            return spelling
+        if any(
+            as_prefix(own).startswith(as_prefix(spelling)) for own in folder_options(connection)
+        ):
+            return spelling
+    raise CatalogError(f"the catalog has nothing under {path}; see 'labelsearch info'")

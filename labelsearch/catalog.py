@@ -18,7 +18,7 @@ from labelsearch.indexing.embeddings import ImportReport, import_embeddings
 from labelsearch.indexing.overview import CatalogInfo, catalog_info
 from labelsearch.indexing.run import IndexOptions, run_index
 from labelsearch.indexing.store import IndexReport
-from labelsearch.indexing.upkeep import PruneReport, move, prune
+from labelsearch.indexing.upkeep import PruneReport, forget_imported, move, prune
 from labelsearch.layout.painting import LayoutSource
 from labelsearch.outputs import check_outputs, replacing
 from labelsearch.parsing.parser import Parser, load_parser
@@ -143,7 +143,7 @@ class Catalog:
             layout=layout,
             classes=classes,
             where=where,
-            under=real_path(under) if under else None,
+            under=under,
             ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
             class_weights=class_weights or {},
             explain=explain,
@@ -173,11 +173,13 @@ class Catalog:
     def export(self, path: PathLike, using: Names = None) -> int:
         """Write ``paths``, and a float32 array for each descriptor, to a NumPy .npz file.
 
-        Returns the number of rows: one for each file.
+        By default all but those imported for only some images. Returns the number of files.
         """
         check_outputs([real_path(path)], [self.path])
         with self.snapshot() as snapshot, replacing(real_path(path)) as file:
-            return write_npz(snapshot, descriptor_names(using) or snapshot.names, file)
+            own = snapshot.memory.descriptors
+            whole = [n for n in snapshot.names if own[n].complete or not own[n].is_imported]
+            return write_npz(snapshot, descriptor_names(using) or whole, file)
 
     def import_embeddings(
         self, name: str, vectors: ArrayLike, paths: Sequence[PathLike], root: PathLike = "."
@@ -188,6 +190,9 @@ class Catalog:
         )
         self._refresh()
         return report
+
+    def forget_embeddings(self, name: str) -> None:
+        forget_imported(self._database, name)
 
     def paths(self) -> list[Path]:
         """Every indexed file."""

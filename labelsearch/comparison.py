@@ -2,9 +2,9 @@
 
 import os
 import random
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -37,7 +37,9 @@ def evaluate_search(
     max_queries: int = MAX_QUERIES,
     progress: Progress = silent,
 ) -> dict[str, dict[str, float]]:
-    """Each configuration's metrics. One is options for ``Catalog.search``, or a TREC run's file.
+    """Each configuration's count of queries, and metrics.
+
+    One is options for ``Catalog.search``, or a TREC run's file.
 
     ``qrels`` gives mAP, P@k, nDCG@k and MRR, and ``masks`` gives layout@k. With neither, images in
     folders of the same name are relevant to one another. Queries are the images in ``queries``,
@@ -48,20 +50,22 @@ def evaluate_search(
     grid_of = cache(lambda image: layout_grid(mask_folder.mask_for(image)) if mask_folder else None)
     images = _Images(catalog, real_path(queries) if queries else None)
     by_folder = judged is None and mask_folder is None
-    table = {}
+    table: dict[str, dict[str, float]] = {}
     for name, configuration in configurations.items():
         if isinstance(configuration, Mapping):
             chosen = images.queries(judged, max_queries)
             depth = k if judged is None and not by_folder else max(k, DEPTH)
             rankings = _rankings(images.catalog, chosen, depth, k, configuration)
             run: Run = dict(progress(rankings, desc=name, total=len(chosen)))
-            in_ids = _renamed(run, _id_finder(judged)) if judged else run
         else:
             rows = read_run(read_text(configuration), str(configuration))
-            run = in_ids = {query: [row.document for row in own] for query, own in rows.items()}
-        table[name] = relevance_scores(in_ids, judged, k) if judged is not None else {}
+            run = {query: [row.document for row in own] for query, own in rows.items()}
+        table[name] = {"queries": len(run)}
+        if judged is not None:
+            in_ids = _in_judged_ids(run, judged)
+            table[name] = {"queries": len(in_ids), **relevance_scores(in_ids, judged, k)}
         if by_folder:
-            table[name] = images.folder_scores(run, k)
+            table[name] |= images.folder_scores(run, k)
         if mask_folder:
             table[name][f"layout@{k}"] = layout_score(run, grid_of, k)
     return table
@@ -87,30 +91,29 @@ def _rankings(
         )
 
 
+@lru_cache(maxsize=1 << 16)
 def _key(identifier: str) -> str:
     return without_image_suffix(unquote(identifier).replace(os.sep, "/"))
 
 
-def _id_finder(judged: Mapping[str, Mapping[str, int]]) -> Callable[[str, bool], str]:
-    """From a path to the id that the qrels have for it as a query or a document, if any."""
-    documents = {document for own in judged.values() for document in own}
-    indexes = [NameIndex((_key(one), one) for one in ids) for ids in (documents, judged)]
-
-    @cache
-    def find(path: str, is_query: bool) -> str:
-        return max(indexes[is_query].find(_key(path)), key=len, default=path)
-
-    return find
+def _id_finder(ids: Collection[str]) -> Callable[[str], str | None]:
+    """From a path or an id to the one of ``ids`` that names the same image."""
+    index = NameIndex((_key(one), one) for one in ids)
+    return lambda name: name if name in ids else max(index.find(_key(name)), key=len, default=None)
 
 
-def _renamed(run: Run, find: Callable[[str, bool], str]) -> Run:
-    renamed = {find(query, True): [find(path, False) for path in own] for query, own in run.items()}
-    for query, documents in renamed.items():
-        if len(set(documents)) < len(documents):
-            twice = next(one for one in documents if documents.count(one) > 1)
-            raise LabelsearchError(
-                f"two images answer to {twice} for query {query}; use longer ids"
-            )
+def _in_judged_ids(run: Run, judged: Mapping[str, Mapping[str, int]]) -> Run:
+    """Only the judged queries, with everything spelt as their own judgements spell it."""
+    find_query, renamed = _id_finder(judged), {}
+    for name, documents in run.items():
+        if (query := find_query(name)) is None:
+            continue
+        find = _id_finder(judged[query])
+        own = [find(document) or document for document in documents]
+        if query in renamed or len(set(own)) < len(own):
+            twice = query if query in renamed else Counter(own).most_common(1)[0][0]
+            raise LabelsearchError(f"two images answer to {twice} in the qrels; use longer ids")
+        renamed[query] = own
     return renamed
 
 
@@ -138,7 +141,7 @@ class _Images:
         chosen = self._candidates
         if judged is not None:
             find = _id_finder(judged)
-            chosen = [path for path in chosen if find(str(path), True) in judged]
+            chosen = [path for path in chosen if find(str(path))]
         elif len(chosen) > most:
             chosen = sorted(random.Random(0).sample(chosen, most))
         if not chosen:
@@ -154,13 +157,13 @@ class _Images:
         known = {str(path) for path in (*self._documents, *self._candidates)}
         index = NameIndex((_key(path), path) for path in known)
 
-        def path_of(identifier: str, is_query: bool) -> str:
+        def path_of(identifier: str) -> str:
             found = [identifier] if identifier in known else index.find(_key(identifier))
             if len(found) != 1:
                 raise LabelsearchError(f"{identifier} names {len(found)} of the catalog's images")
             return found[0]
 
-        run = _renamed(run, path_of)
+        run = {path_of(query): list(map(path_of, own)) for query, own in run.items()}
         return relevance_scores(
             run, lambda q: {path: 1 for path in in_folder[Path(q).parent.name] if path != q}, k
         )

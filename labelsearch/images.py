@@ -145,7 +145,20 @@ def opened(source: ImageSource) -> Iterator[Image.Image]:
         image = (is_raw(name) and open_raw(file, name)) or Image.open(file, formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+        if _has_deep_planes(image):
+            raise ImageError(name, "a 16-bit TIFF with separate colour planes; save it interleaved")
         yield image
+
+
+def _has_deep_planes(image: Image.Image) -> bool:
+    """Pillow reads these without complaint, and scrambles them."""
+    tags = getattr(image, "tag_v2", {})
+    bits = tags.get(ExifTags.Base.BitsPerSample, ())
+    is_raw_planar = (
+        tags.get(ExifTags.Base.PlanarConfiguration) == 2
+        and tags.get(ExifTags.Base.Compression) == 1
+    )
+    return bool(is_raw_planar and len(bits) > 1 and max(bits) > 8)
 
 
 @contextmanager

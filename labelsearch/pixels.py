@@ -4,7 +4,7 @@ import io
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from labelsearch.arrays import Array
 from labelsearch.errors import UsageError
@@ -35,6 +35,9 @@ def eight_bit(image: Image.Image, shrink: int = 1) -> Image.Image:
     Strip by strip, so that a huge image is never held twice.
     """
     white = _white_of(image)
+    # Pillow inverts TIFFs that store white as 0 only up to 8 bits.
+    if white and getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0:
+        return ImageOps.invert(_converted(image, white)).reduce(shrink)
     rows = shrink * max(1, _STRIP_PIXELS // (image.width * shrink))
     if rows >= image.height:
         plain = _converted(image, white)

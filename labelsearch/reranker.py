@@ -24,7 +24,7 @@ from labelsearch.parsing.parser import Parser, load_parser
 from labelsearch.paths import PathLike
 from labelsearch.progress import Progress, silent
 from labelsearch.ranking import Ranking, check_weight
-from labelsearch.search.queries import path_of, stored_vectors
+from labelsearch.search.queries import stored_vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,9 +173,7 @@ class Reranker:
             return
         with self._catalog.snapshot() as snapshot:
             fingerprints = cache(self._extractor.fingerprints)
-            yield lambda path, names: stored_vectors(
-                snapshot, path_of(path) or path, fingerprints(tuple(names))
-            )
+            yield lambda path, names: stored_vectors(snapshot, path, fingerprints(tuple(names)))
 
 
 def _checked(by: Names) -> tuple[str, ...]:

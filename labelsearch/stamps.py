@@ -8,6 +8,7 @@ from labelsearch.errors import ImageError
 from labelsearch.images import open_file
 from labelsearch.paths import PathLike
 
+DIGEST_BYTES = 32
 _STAMP = struct.Struct("<3Q")
 _WORD = 2**64
 

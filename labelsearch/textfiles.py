@@ -33,8 +33,12 @@ def read_text(path: PathLike) -> str:
         raise LabelsearchError(f"cannot read {path}: {error.strerror}") from error
 
 
+def is_filled(line: str) -> bool:
+    """Not an empty row, a comment or a Markdown code fence."""
+    return bool(line.strip().strip(",;\t ")) and not re.match(r"\s*(#(\s|#|$)|```)", line)
+
+
 def filled_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Line numbers from 1 with their stripped lines, less empty rows, comments and code fences."""
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip().strip(",;\t ") and not re.match(r"\s*(#(\s|#|$)|```)", line):
-            yield number, line.strip()
+    """Line numbers from 1, with their stripped lines."""
+    numbered = enumerate(io.StringIO(text, newline=None), 1)
+    return ((number, line.strip()) for number, line in numbered if is_filled(line))

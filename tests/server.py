@@ -59,6 +59,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.reply(302, Location=photo.as_uri())
         elif route == "html":
             self.reply(200, b"\n<!doctype html><p>Sign in", Content_Type="image/jpeg")
+        elif route == "json":
+            self.reply(200, b'{"error": "busy"}')
         elif route == "down":
             self.reply(503, Retry_After=name if name.isdigit() else None)
         elif route == "cut":

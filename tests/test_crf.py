@@ -17,6 +17,7 @@ from labelsearch.parsing.crf.classifier import Samples, separating_directions
 from labelsearch.parsing.crf.jointboost import best_shared_stump, stump_responses, train_jointboost
 from labelsearch.parsing.crf.neighbours import linked_pairs
 from labelsearch.parsing.crf.network import Network, loss_gradients
+from labelsearch.parsing.crf.validation import split_validation
 from labelsearch.parsing.familiarity import Familiarity
 from labelsearch.parsing.parser import parser_from_bytes
 
@@ -188,3 +189,9 @@ def test_clusters_of_a_catalog(catalog_file, photos):
     assert {
         r["cluster"] for r in records("clusters", "--catalog", catalog_file, "--bandwidth", 1)
     } == {1}
+
+
+def test_validation_never_takes_a_classs_last_image(labelled):
+    dataset = ls.load_dataset(labelled, names=["100", "102", "103", "104"])  # only 103 has sea
+    for seed in range(8):
+        assert split_validation(dataset, None, seed)[1].tolist().index(True) != 2

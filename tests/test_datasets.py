@@ -217,6 +217,7 @@ def test_a_bad_mask_gets_its_cause(name, content, message):
         "# My classes\nvoid\rblue sky\rsea",
         "Name\nvoid\nblue sky\nsea",
         '"void",\n"blue sky",\n"sea",',
+        "0 void\n2 sea\n1 blue sky",
         "2: sea\n0: void\n1: blue sky",
         "My classes\nID;Class name\n0;void\n1;blue sky\n2;sea",
         "name, r, g, b\nvoid, 0, 0, 0\nblue sky, 1, 2, 3\nsea, 4, 5, 6",
@@ -239,12 +240,13 @@ def test_class_lists_as_people_save_them(text):
         (b"1: sky\n1: sea", "line 2: value 1 already means 'sky'"),
         (b"sky 1 2 3\nsea", "line 2: it does not have the same parts"),
         (b"name,r,g,b\nsky,1,2,3\nTotal,,,", "line 3: it does not have the same parts"),
+        (b"label\nbottle\ncap", "line 1: 'label' could be a heading or class 0"),
         (b"sky 1 2 300", "not a colour"),
         (b"void", "names 0 classes"),
         ("\n".join(f"c{n}" for n in range(256)).encode(), "names 256 classes"),
         ("sky".encode("utf-16"), "save it as UTF-8"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_class_list_gets_its_cause(content, message):
     Path("classes.txt").write_bytes(content)

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from support import landscape, names, one_line_error, run, write_photos
 
-from labelsearch.errors import CatalogError
+from labelsearch.errors import CatalogError, LabelsearchError
 
 VECTORS = np.random.default_rng(0).normal(size=(4, 16)) * [[1], [1e-9], [50], [1e9]]
 NAMES = [f"{number}.jpg" for number in range(4)]
@@ -74,3 +74,20 @@ def test_a_bad_file_gets_its_cause_and_stores_nothing(filled, arrays, message):
     np.savez("mine.npz", **arrays)
     assert message in one_line_error("import", "mine.npz", "--catalog", filled.path)
     assert "mine" not in filled.info().descriptors
+
+
+def test_arrays_as_people_name_and_shape_them(filled):
+    np.savez("both.npz", paths=np.array(NAMES, bytes)[:, None], CLIP=VECTORS, DINO=VECTORS[:, :3])
+    assert (
+        "4 vectors" in run("import", "both.npz", "--name", "CLIP", "--catalog", filled.path).stdout
+    )
+
+
+def test_a_partial_import_blocks_nothing_and_another_width_replaces_nothing(filled, folder):
+    filled.import_embeddings("mine", VECTORS[:2], NAMES[:2], folder)
+    filled.export("out.npz")
+    assert "mine" not in np.load("out.npz")
+    with pytest.raises(LabelsearchError, match="prune --imported mine"):
+        filled.import_embeddings("mine", VECTORS[:, :5], NAMES, folder)
+    run("prune", "--imported", "mine", "--catalog", filled.path)
+    assert filled.import_embeddings("mine", VECTORS[:, :5], NAMES, folder).lacking == 0

@@ -35,6 +35,7 @@ def test_a_run_with_ties_scores_as_ir_measures_reads_it():
     files = ir_measures.read_trec_qrels("qrels"), ir_measures.read_trec_run("run")
     expected = ir_measures.calc_aggregate(measures, *files)
     found = scores("--run", "run", "--qrels", "qrels")["run"]
+    assert found.pop("queries") == 5
     assert list(found.values()) == pytest.approx([expected[measure] for measure in measures])
 
 
@@ -73,7 +74,7 @@ def test_layout_at_k_is_the_mean_agreement_of_true_labels(labelled, catalog):
         for hit in catalog.search(query, 3)
     ]
     found = ls.evaluate_search({"plain": {}}, catalog, masks=labelled / "labels", k=3)
-    assert found == {"plain": {"layout@3": pytest.approx(np.mean(shares), abs=1e-3)}}
+    assert found == {"plain": {"queries": 16, "layout@3": pytest.approx(np.mean(shares), abs=1e-3)}}
     assert "all in one folder" in one_line_error("evaluate", "search", "--catalog", catalog.path)
 
 
@@ -97,3 +98,15 @@ def test_export_gives_the_vectors_that_search_compares(indexed, photos):
     hit = indexed.search(photos / "7.jpg")[0]
     apart = np.linalg.norm(gist[str(photos / "7.jpg")] - gist[str(hit.path)])
     assert apart == pytest.approx(hit.distances["gist"], abs=1e-6)
+
+
+def test_ids_may_be_spelt_otherwise_and_unequal_query_sets_are_said():
+    Path("qrels").write_text("q1.jpg 0 set/a.jpg 1\nq2 0 a 1\n")
+    Path("both").write_text("q1 Q0 a 1 1 t\nq2 Q0 a.jpg 1 1 t\n")
+    Path("one").write_text("q1 Q0 a 1 1 t\n")
+    result = run("evaluate", "search", "--qrels", "qrels", "--run", "both", "--run", "one")
+    assert [line.split()[1:3] for line in result.stdout.splitlines()[2:]] == [
+        ["2", "1.0000"],
+        ["1", "1.0000"],
+    ]
+    assert "different queries" in result.stderr

@@ -118,8 +118,8 @@ def test_requests_overlap_up_to_the_limit_for_a_host(fetch, server):
 
 def test_the_cache_heeds_no_store_and_its_size(fetch, server, monkeypatch, tmp_path):
     for _ in range(2):
-        fetch("photo/1.jpg", "private/2.jpg")
-    assert dict(server.requests) == {"/photo/1.jpg": 1, "/private/2.jpg": 2}
+        fetch("photo/1.jpg", "private/2.jpg", "json/x")
+    assert dict(server.requests) == {"/photo/1.jpg": 1, "/private/2.jpg": 2, "/json/x": 2}
     monkeypatch.setattr(fetching, "CACHE_BYTES", 20_000)
     fetch(*(f"photo/{number}.jpg" for number in range(24)))
     sizes = [path.stat().st_size for path in tmp_path.glob(".xdg_cache_home/*/downloads/*")]

@@ -218,3 +218,19 @@ def test_without_its_extra_raw_is_named_and_tried_again(catalog, folder, monkeyp
             in run("index", folder, "--catalog", catalog.path).stderr
         )
     assert catalog.index(folder).described == 1
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_unusual_deep_tiffs_are_right_or_refused(compression):
+    deep = RGB.astype(np.uint16) * 257
+    tifffile.imwrite(
+        "inverted.tif", ~deep[..., 0], photometric="miniswhite", compression=compression
+    )
+    assert difference("inverted.tif", RGB[..., 0]) < 0.5
+    planes = {"photometric": "rgb", "planarconfig": "separate", "compression": compression}
+    tifffile.imwrite("planes.tif", deep.transpose(2, 0, 1), **planes)
+    if compression:
+        assert difference("planes.tif") < 0.5
+    else:
+        with pytest.raises(ImageError, match="save it interleaved"):
+            load_image("planes.tif")

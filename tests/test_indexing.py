@@ -284,3 +284,10 @@ def test_after_an_algorithm_changes_only_its_descriptor_is_redone(filled, folder
     assert filled.index(folder).described == 4
     assert {name for name, rows in vector_rows(filled).items() if rows > 4} == {"color"}
     assert found(filled) == ALL
+
+
+def test_a_folder_whose_only_images_are_in_another_indexed_folder_is_not_offline(filled, folder):
+    filled.index([write_photos(folder / "inner", 1, first=4)])
+    for name in ALL:
+        (folder / name).unlink()
+    assert counts(filled.index()) == {"removed": 4, "unchanged": 1}

@@ -73,13 +73,14 @@ def test_every_form_of_a_layout_finds_the_same_image(masked, labelled):
     rough = Image.fromarray(colours).filter(ImageFilter.GaussianBlur(0.7))
     rough.point(lambda value: value + 9).save("rough.jpg", quality=70)
     Image.fromarray(colours).quantize(8).save("painted.gif")
+    Image.fromarray(colours + 8).quantize(8).save("inexact.gif")
     Image.fromarray(mask).save("values.png")
     np.savetxt("matrix.txt", mask, "%d")
     Path("own").mkdir()
     Path("own/classes.txt").write_text("Building\nsea\ngrass\nsky\nunused")
     Image.fromarray(4 - mask).save("own/mask.png")
     scene = ls.Scene.from_mask(4 - mask, ls.Classes.named(["building", "sea", "grass", "sky"]))
-    files = ["rough.jpg", "painted.gif", "values.png", "matrix.txt", "own/mask.png"]
+    files = ["rough.jpg", "painted.gif", "inexact.gif", "values.png", "matrix.txt", "own/mask.png"]
     for layout in (*files, labelled / "labels" / "107.png", mask - 1, colours, rough, scene):
         hit = masked.search(layout=layout)[0]
         assert (hit.path.name, hit.distances["layout"] < 0.04) == ("107.jpg", True)
@@ -241,3 +242,28 @@ def test_the_command_line_without_an_image(masked):
     lines = run(*query, "--where", "sea and skyy", status=2).stderr.splitlines()
     assert lines[1:] == ["  sea and skyy", "          ^"]
     assert "--where" in one_line_error(*query, status=2)
+
+
+@pytest.mark.parametrize("roots", [["photos"], ["photos/a", "photos/b"]])
+def test_one_mask_is_not_given_to_two_folders_images(catalog, tmp_path, roots):
+    write_dataset(tmp_path / "set", [1])
+    for seed, name in enumerate("ab", 1):
+        (write_photos(tmp_path / "photos" / name, 1, seed) / f"{seed}.jpg").rename(
+            f"photos/{name}/1.jpg"
+        )
+    causes = [error.cause for error in catalog.index(roots, masks="set").skipped]
+    assert ["another image's" in cause for cause in causes] == [True, True]
+
+
+def test_an_edited_mask_keeps_its_images_imported_vector(streets):
+    streets.import_embeddings("mine", np.eye(3), streets.paths())
+    shutil.copy("set/labels/cars.png", "set/labels/other.png")
+    streets.index()
+    assert len(streets.search("set/images/street.png", using="mine")) == 2
+
+
+def test_a_linked_subfolder_goes_by_the_links_name(catalog, folder, tmp_path):
+    (folder / "nas").symlink_to(write_photos(tmp_path / "nas", 2, first=7))
+    catalog.index(folder)
+    Path("nas").rename("unplugged")
+    assert names(catalog.search("pictures/nas/7.jpg", under="pictures/nas")) == ["8.jpg"]

@@ -176,3 +176,34 @@ def test_any_input_gives_entries_that_survive_rewriting_or_a_clear_error(text):
             assert all(
                 isinstance(line, str) for line in listed.rewritten(range(len(listed.entries)))
             )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        (
+            "a.tsv",
+            'path\ttitle\na.jpg\t"Sunset\nb.jpg\t"Big" sky\nc.jpg\t12" x',
+            ["a.jpg", "b.jpg", "c.jpg"],
+        ),
+        ("a.csv", 'path,title\na.jpg,"two\nlines"\nb.jpg,12" x', ["a.jpg", "b.jpg"]),
+        ("a.csv", "rank,path\n# 1,a.jpg\n# 2,b.jpg", ["a.jpg", "b.jpg"]),
+        ("a.csv", "missing,0.9\na.jpg,0.8", ["missing", "a.jpg"]),
+        ("a.txt", "# 1.jpg\na.jpg", ["# 1.jpg", "a.jpg"]),
+        ("a.txt", f"{PAGE}.jpg;id=1\n{BIG}", [f"{PAGE}.jpg;id=1", BIG]),
+        ("a.jsonl", json.dumps({"path": "a.jpg", "boxes": [{"x": 1}]}), ["a.jpg"]),
+        ("a.json", json.dumps([{"url": PAGE, "image_url": BIG}]), [BIG]),
+        ("a.json", json.dumps({"result_count": 1, "results": [{"path": "a.jpg"}]}), ["a.jpg"]),
+        ("a.json", json.dumps({"results": [], "warnings": ["x"]}), []),
+        ("a.json", json.dumps({"image": "q.jpg", "found": [{"path": "a.jpg"}]}), ["a.jpg"]),
+    ],
+    ids=range(11),
+)
+def test_no_entry_is_lost_cut_or_invented(name, content, expected):
+    assert [source.removeprefix("/lists/") for source in sources(content, name)] == expected
+    assert "\n".join(read(content, name).rewritten(range(len(expected)))) == content
+
+
+def test_an_open_quote_in_a_csv_is_named():
+    with pytest.raises(LabelsearchError, match="line 2: a quote is not closed"):
+        read('path,title\na.jpg,"open\nb.jpg,x')

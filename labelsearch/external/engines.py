@@ -14,10 +14,13 @@ class Engine:
     on_the_web: bool = True
 
 
+# No engine has these, so a list that does is the user's own.
+_OWN_FIELDS = "path || image_url || imageUrl || img_url"
+
 ENGINES = (
     Engine(
         "Google Custom Search",
-        "kind == 'customsearch#search' || items[?link] && !items[?path]",
+        f"kind == 'customsearch#search' || items[?link] && !(items[?{_OWN_FIELDS}])",
         "items",
         ("link", "image.thumbnailLink"),
     ),
@@ -30,14 +33,14 @@ ENGINES = (
     Engine("Unsplash", "results[?urls]", "results", ("urls.regular", "urls.small")),
     Engine(
         "Openverse",
-        "results && result_count || results[?url || thumbnail] && !results[?path]",
+        f"results[?url || thumbnail] && !(results[?{_OWN_FIELDS}])",
         "results",
         ("url", "thumbnail"),
     ),
     Engine("Flickr", "type(photos.photo) == 'array'", "photos.photo", ("url_l || url_m", "url_s")),
     Engine("Pexels", "photos[?type(src) == 'object']", "photos", ("src.large", "src.medium")),
     Engine("Elasticsearch", "type(hits.hits) == 'array'", "hits.hits", on_the_web=False),
-    Engine("clip-retrieval", "[?url] && ![?path]", "@", ("url",)),
+    Engine("clip-retrieval", f"[?url] && !([?{_OWN_FIELDS}])", "@", ("url",)),
 )
 
 # What those engines send in place of results when a request fails.

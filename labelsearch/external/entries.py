@@ -73,7 +73,9 @@ def locate(reference: object, root: Path | None) -> Location:
     if root is None and text.startswith("//"):
         return Url(f"https:{text}")
     if root is None or scheme not in (None, "file"):
-        return ImageError(text, "refused: only http, https and data URLs are allowed here")
+        return ImageError(
+            text, "refused: a web engine's list may have only http, https or data URLs"
+        )
     try:
         path = url2pathname(urlsplit(text).path) if scheme else text
         if "\0" in path:

@@ -7,6 +7,7 @@ import socket
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -18,6 +19,7 @@ import aiohttp
 from labelsearch.errors import ImageError
 from labelsearch.external.addresses import is_public
 from labelsearch.filecache import FileCache
+from labelsearch.images import opened
 
 AT_ONCE = 32
 PER_HOST = 8
@@ -164,7 +166,8 @@ class Downloader:
             raise _Failure(f"the connection failed ({type(error).__name__})", wait=0) from None
         self._stored_bytes += target.stat().st_size
         seconds = _lifetime(response.headers.get("Cache-Control", ""))
-        self._cache.put((url, self._private), target.read_bytes(), seconds)
+        with suppress(ImageError), opened(target):  # a server's passing error is not kept
+            self._cache.put((url, self._private), target.read_bytes(), seconds)
 
     async def _save(self, response: aiohttp.ClientResponse, target: Path) -> None:
         if response.status != 200:

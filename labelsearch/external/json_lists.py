@@ -13,6 +13,7 @@ from labelsearch.external.engines import ENGINES, FAILURE, Engine
 from labelsearch.external.entries import Entry, ResultList, image_field, locate
 
 MAX_NESTING = 200
+_USUAL_LISTS = ("results", "items", "hits", "matches", "images")
 
 
 def _compiled(expression: str, option: str) -> Callable[[Any], Any]:
@@ -41,7 +42,7 @@ def json_list(
 ) -> ResultList:
     containers = list(_lists_in(document, name))
     engine = next((e for e in ENGINES if _compiled(e.sign, e.name)(document)), None)
-    if items is None and engine is None and _is_one_record(document):
+    if items is None and engine is None and _is_one_record(document, name, image):
         return json_lines([document], [json.dumps(document)], name, root, image)
     records = _records(document, name, items, engine)
     slots = _slots(records, containers)
@@ -69,14 +70,15 @@ def json_lines(
     )
 
 
-def _is_one_record(document: Any) -> bool:
+def _is_one_record(document: Any, name: str, image: str | None) -> bool:
     """A JSON Lines file of one line."""
-    if isinstance(document, dict):
-        return isinstance(document.get(image_field(list(document)) or ""), str) and not any(
-            isinstance(value, list) and value and isinstance(value[0], dict)
-            for value in document.values()
-        )
-    return isinstance(document, str)
+    if isinstance(document, list) or not isinstance(_finder(image)(document), str):
+        return False
+    if isinstance(document, str) or name.lower().endswith((".jsonl", ".ndjson")):
+        return True
+    # Or else a response that names its query beside its results.
+    lists = (value for value in document.values() if isinstance(value, list))
+    return not any(isinstance(item, dict) and _finder(image)(item) for own in lists for item in own)
 
 
 def _records(document: Any, name: str, items: str | None, engine: Engine | None) -> list[Any]:
@@ -90,6 +92,9 @@ def _records(document: Any, name: str, items: str | None, engine: Engine | None)
         return list(found) if isinstance(found, list) else []
     if failure := jmespath.search(FAILURE, document):
         raise LabelsearchError(f"{name} is an error response: {str(failure)[:200]}")
+    for key in _USUAL_LISTS if isinstance(document, dict) else ():
+        if isinstance(document.get(key), list):
+            return list(document[key])
     values = document.values() if isinstance(document, dict) else [document]
     lists = [value for value in values if isinstance(value, list)]
     filled = [one for one in lists if one]

@@ -4,17 +4,24 @@ import csv
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from labelsearch.errors import LabelsearchError
 from labelsearch.external.entries import Entry, ResultList, image_field, is_url, locate
 from labelsearch.images import SUFFIXES
 from labelsearch.spreadsheets import as_text
-from labelsearch.textfiles import filled_lines
+from labelsearch.textfiles import is_filled
 
 _DELIMITERS = "\t;,|"
 _HEAD = 20  # rows among which a title, a header and the first entry must be
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    text: str
 
 
 def names_an_image(cell: str) -> bool:
@@ -22,39 +29,55 @@ def names_an_image(cell: str) -> bool:
     return is_url(text) or os.path.splitext(text)[1].lower() in SUFFIXES
 
 
-def line_list(text: str, root: Path) -> ResultList:
-    lines = [line for _, line in filled_lines(text)]
-    references = [line[1:-1] if re.fullmatch('".*"', line) else line for line in lines]
-    entries = [Entry(reference, [locate(reference, root)]) for reference in references]
-    return ResultList(entries, lambda order: [lines[i] for i in order])
+def _counts(line: str) -> bool:
+    """What looks like a comment is an entry all the same if it names an image."""
+    return is_filled(line) or any(map(names_an_image, re.split(f"[{_DELIMITERS}]", line)))
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line.strip(" \n") for line in io.StringIO(text, newline=None) if _counts(line))
 
 
 def text_list(text: str, name: str, root: Path, column: str | None) -> ResultList:
     """A table if it has a header, or if a delimiter sets an image apart from other cells."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may be a data: URI
-    first_lines = "\n".join(
-        line for _, (_, line) in zip(range(_HEAD), filled_lines(text), strict=False)
-    )
-    heads = {delimiter: _rows(first_lines, delimiter, name) for delimiter in _DELIMITERS}
+    first_lines = list(islice(_lines(text), _HEAD))
+    heads = {
+        delimiter: list(csv.reader(first_lines, delimiter=delimiter, skipinitialspace=True))
+        for delimiter in _DELIMITERS
+    }
     headers = {d: found for d, head in heads.items() if (found := _header(head, column))}
     if headers:
         delimiter = max(headers, key=lambda d: len(heads[d][headers[d][0]]))
         return _table(_rows(text, delimiter, name), delimiter, *headers[delimiter], root)
     if column is not None:
         raise LabelsearchError(f"{name} has no column {column!r}")
-    for delimiter, head in heads.items():
-        if (found := _without_known_header(head, delimiter, name)) is not None:
-            return _table(_rows(text, delimiter, name), delimiter, *found, root)
-    return line_list(text, root)
+    is_table = name.lower().endswith((".csv", ".tsv"))
+    # Commas and semicolons are common in URLs, and white space is not.
+    if is_table or not all(is_url(line) and len(line.split()) == 1 for line in first_lines):
+        for delimiter, head in heads.items():
+            if found := _without_known_header(head, is_table or delimiter == "\t"):
+                return _table(_rows(text, delimiter, name), delimiter, *found, root)
+    lines = [line.strip() for line in _lines(text)]
+    references = [line[1:-1] if re.fullmatch('".*"', line) else line for line in lines]
+    entries = [Entry(reference, [locate(reference, root)]) for reference in references]
+    return ResultList(entries, lambda order: [lines[i] for i in order])
 
 
-def _rows(text: str, delimiter: str, name: str) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+def _rows(text: str, delimiter: str, name: str) -> list[_Row]:
+    """Strictly, or a stray quote would swallow the rows after it."""
+    lines = list(io.StringIO(text, newline=None))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, start = [], 0
     try:
-        rows = list(reader)
-    except csv.Error as error:
-        raise LabelsearchError(f"{name}, line {reader.line_num}: {error}") from None
-    return [row for row in rows if next(filled_lines(" ".join(row)), None)]
+        for cells in reader:
+            rows.append(_Row(cells, "".join(lines[start : reader.line_num]).rstrip("\n")))
+            start = reader.line_num
+    except csv.Error:
+        if delimiter != "\t":
+            raise LabelsearchError(f"{name}, line {start + 1}: a quote is not closed") from None
+        rows = [_Row(own.split("\t"), own) for own in (line.rstrip("\n") for line in lines)]
+    return [row for row in rows if _counts(row.text)]
 
 
 def _header(head: list[list[str]], column: str | None) -> tuple[int, int] | None:
@@ -69,39 +92,45 @@ def _header(head: list[list[str]], column: str | None) -> tuple[int, int] | None
     return None
 
 
-def _without_known_header(
-    head: list[list[str]], delimiter: str, name: str
-) -> tuple[int, int] | None:
+def _without_known_header(head: list[list[str]], is_table: bool) -> tuple[int, int] | None:
     """The row above the first entry, and the column whose cells name images."""
     first = next((n for n, row in enumerate(head) if any(map(names_an_image, row))), None)
     if first is None or len(head[first]) < 2 or len({len(row) for row in head[first:]}) > 2:
         return None
     row = head[first]
     place = next(place for place, cell in enumerate(row) if names_an_image(cell))
-    # A comma or a semicolon may just as well be part of a name or a URL.
-    is_table = delimiter == "\t" or name.lower().endswith((".csv", ".tsv"))
+    # A comma or a semicolon may just as well be part of a name.
     is_table |= place < len(row) - 1 and os.path.splitext(row[place])[1].lower() in SUFFIXES
     is_table |= place > 0 and is_url(row[place].strip())
+    # A row with a number in it is an entry, even if its image is missing.
+    while first and len(head[first - 1]) == len(row) and any(map(_is_number, head[first - 1])):
+        first -= 1
     return (first - 1, place) if is_table and not row[0].lower().startswith("data:") else None
 
 
-def _table(
-    rows: list[list[str]], delimiter: str, header: int, column: int, root: Path
-) -> ResultList:
-    above, body = rows[: header + 1], rows[header + 1 :]
-    titles = [title.strip() for title in above[-1]] if above else []
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"\s*-?[\d.,]+\s*", cell))
 
-    def entry(row: list[str]) -> Entry:
+
+def _table(rows: list[_Row], delimiter: str, header: int, column: int, root: Path) -> ResultList:
+    above, body = rows[: header + 1], rows[header + 1 :]
+    titles = [title.strip() for title in above[-1].cells] if above else []
+
+    def entry(cells: list[str]) -> Entry:
         fields: dict[str, str] = {}
-        for number, cell in enumerate(row, 1):
+        for number, cell in enumerate(cells, 1):
             title = titles[number - 1] if number <= len(titles) else ""
             fields[title if title and title not in fields else f"column {number}"] = cell
-        return Entry(fields, [locate("".join(row[column : column + 1]), root)])
+        return Entry(fields, [locate("".join(cells[column : column + 1]), root)])
+
+    def line(row: _Row) -> str:
+        if (safe := list(map(as_text, row.cells))) == row.cells:
+            return row.text
+        written = io.StringIO()
+        csv.writer(written, delimiter=delimiter, lineterminator="\n").writerow(safe)
+        return written.getvalue()[:-1]
 
     def rewritten(order: Sequence[int]) -> list[str]:
-        lines = io.StringIO()
-        writer = csv.writer(lines, delimiter=delimiter, lineterminator="\n")
-        writer.writerows(map(as_text, row) for row in [*above, *(body[i] for i in order)])
-        return lines.getvalue().removesuffix("\n").split("\n")
+        return list(map(line, [*above, *(body[i] for i in order)]))
 
-    return ResultList([entry(row) for row in body], rewritten)
+    return ResultList([entry(row.cells) for row in body], rewritten)

@@ -39,9 +39,12 @@ def read_embeddings(file: Path, name: str, paths_file: Path | None) -> tuple[Arr
         loaded = np.load(file, mmap_mode="r", allow_pickle=False)
         arrays = {"": loaded} if isinstance(loaded, np.ndarray) else loaded
         listed = (
-            arrays["paths"].astype(str).tolist() if "paths" in arrays and not paths_file else None
+            list(map(os.fsdecode, arrays["paths"].ravel()))
+            if "paths" in arrays and not paths_file
+            else None
         )
-        keys = [name] if name in arrays else [key for key in arrays if key != "paths"]
+        keys = [key for key in arrays if key != "paths"]
+        keys = [key for key in keys if key.lower() == name] or keys
         vectors = arrays[keys[0]] if len(keys) == 1 else None
     except OSError:
         raise
@@ -87,6 +90,12 @@ def import_embeddings(
                 "none of these paths is in the catalog; index them, or see --root"
             )
         fingerprint = f"{settings.IMPORTED}{name}:{vectors.shape[1]}"
+        earlier = settings.active_descriptors(connection).get(name)
+        if earlier and earlier.fingerprint != fingerprint:
+            raise LabelsearchError(
+                f"the catalog's {name} has another number of values; choose another name, "
+                f"or first run 'labelsearch prune --imported {name}'"
+            )
         settings.activate(connection, name, fingerprint, encoding.dtype, encoding.scale)
         descriptor = settings.active_descriptors(connection)[name].id
         for start in range(0, len(rows), _BATCH):

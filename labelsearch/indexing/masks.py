@@ -63,24 +63,36 @@ def classes_of(masks: MaskFolder, groups: Path | None) -> Classes:
 
 
 def with_masks(
-    walk: Iterable[tuple[bytes, bytes]], root: bytes, masks: MaskFolder, found: dict[bytes, MaskRef]
+    walk: Iterable[tuple[bytes, bytes]],
+    others: Iterable[bytes],
+    base: bytes,
+    masks: MaskFolder,
+    found: dict[bytes, MaskRef],
 ) -> Iterator[tuple[bytes, bytes]]:
-    """The same files, with stamps that change with their masks. Each mask is put in ``found``."""
-    stamps = dict(walk)
-    refs = {}
-    for path in stamps:
+    """The same files, with stamps that change with their masks. Each mask is put in ``found``.
+
+    ``others`` are the images of other folders that draw on these masks, and ``base`` is the root of
+    them all. A mask that fits images in two folders goes only to the one in its own subfolder.
+    """
+
+    def mask_of(image: bytes) -> Path | None:
         try:
-            refs[path] = MaskRef(masks.path_for(os.fsdecode(path)), masks.class_list)
+            return masks.path_for(os.fsdecode(image))
         except DatasetError:
-            refs[path] = MaskRef(None, masks.class_list, f"not exactly one in {masks.folder}")
-    folders = Counter(mask for mask, _ in {(r.path, os.path.dirname(p)) for p, r in refs.items()})
+            return None
+
+    stamps = dict(walk)
+    mask_by_image = {image: mask_of(image) for image in (*stamps, *others)}
+    claims = {(mask, os.path.dirname(image)) for image, mask in mask_by_image.items()}
+    folders = Counter(mask for mask, _ in claims)
     list_stamp = list_digest(masks.class_list)[:8]
-    for path, ref in refs.items():
-        below = Path(os.fsdecode(path)).parent.relative_to(os.fsdecode(root))
-        if ref.path and folders[ref.path] > 1 and ref.path.parent != masks.folder / below:
-            ref = MaskRef(None, masks.class_list, f"{ref.path} could be another image's")
-        found[path] = ref
-        yield path, stamps[path] + list_stamp + ((ref.path and current_stamp(ref.path)) or b"")
+    for image, stamp in stamps.items():
+        mask, problem = mask_by_image[image], f"not exactly one in {masks.folder}"
+        below = Path(os.fsdecode(image)).parent.relative_to(os.fsdecode(base))
+        if mask and folders[mask] > 1 and mask.parent != masks.folder / below:
+            mask, problem = None, f"{mask} could be another image's"
+        found[image] = MaskRef(mask, masks.class_list, "" if mask else problem)
+        yield image, stamp + list_stamp + ((mask and current_stamp(mask)) or b"")
 
 
 def list_digest(class_list: ClassList) -> bytes:

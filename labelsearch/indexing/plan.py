@@ -14,6 +14,8 @@ from labelsearch.indexing.masks import MaskRef, with_masks
 from labelsearch.indexing.walk import Walk
 from labelsearch.parsing.data.mask_folder import MaskFolder
 
+Options = Mapping[bytes, Mapping[str, Any]]
+
 _PAGE = 4096
 
 
@@ -35,9 +37,7 @@ def is_within(path: bytes, folder: bytes) -> bool:
     return as_prefix(path).startswith(as_prefix(folder))
 
 
-def make_plan(
-    database: Database, roots: Sequence[bytes], options: Mapping[bytes, Mapping[str, Any]]
-) -> Plan:
+def make_plan(database: Database, roots: Sequence[bytes], options: Options) -> Plan:
     """``options`` has every folder of the catalog. One inside another keeps its own."""
     with database.reading() as connection:
         unfinished = [
@@ -48,30 +48,34 @@ def make_plan(
         plan = Plan(lacking={i for d in unfinished for i in contents.lacking(connection, d.id)})
     for root in sorted(options):
         if plan.lacking or any(is_within(root, asked) for asked in roots):
-            inner = [other for other in options if other != root and is_within(other, root)]
-            _plan_folder(database, root, options[root], inner, plan)
+            _plan_folder(database, root, options, plan)
     return plan
 
 
-def _plan_folder(
-    database: Database, root: bytes, options: Mapping[str, Any], inner: list[bytes], plan: Plan
-) -> None:
-    if "masks" not in options:
-        walk = Walk(root, options.get("exclude", ()), inner)
-        _compare(database, walk, walk, plan)
-    elif not os.path.isdir(options["masks"]) or not os.listdir(options["masks"]):
-        plan.offline.append(os.fsencode(options["masks"]))
-    else:
-        masks = MaskFolder(Path(options["masks"]))
-        with database.reading() as connection:
-            names = settings.get(connection, "classes")["names"]
-        if list(masks.class_list.classes().names) != names:
-            raise CatalogError(
-                f"{masks.class_list.source} lists other classes than the catalog has; "
-                "to change to them, index with --masks and --reparse"
-            )
-        walk = Walk(root, options.get("exclude", ()), [*inner, os.fsencode(masks.folder)])
-        _compare(database, walk, with_masks(walk, root, masks, plan.masks), plan)
+def _walk(root: bytes, options: Options, masks: MaskFolder | None = None) -> Walk:
+    inner = [other for other in options if other != root and is_within(other, root)]
+    inner += [os.fsencode(masks.folder)] if masks else []
+    return Walk(root, options[root].get("exclude", ()), inner)
+
+
+def _plan_folder(database: Database, root: bytes, options: Options, plan: Plan) -> None:
+    if (folder := options[root].get("masks")) is None:
+        walk = _walk(root, options)
+        return _compare(database, walk, walk, plan)
+    if not os.path.isdir(folder) or not os.listdir(folder):
+        return plan.offline.append(os.fsencode(folder))
+    masks = MaskFolder(Path(folder))
+    with database.reading() as connection:
+        names = settings.get(connection, "classes")["names"]
+    if list(masks.class_list.classes().names) != names:
+        raise CatalogError(
+            f"{masks.class_list.source} lists other classes than the catalog has; "
+            "to change to them, index with --masks and --reparse"
+        )
+    sharing = [other for other in options if options[other].get("masks") == folder]
+    others = (path for own in sharing if own != root for path, _ in _walk(own, options, masks))
+    walk, base = _walk(root, options, masks), os.path.commonpath(sharing)
+    return _compare(database, walk, with_masks(walk, others, base, masks, plan.masks), plan)
 
 
 def _compare(
@@ -100,7 +104,7 @@ def _compare(
 
     elsewhere = tuple(as_prefix(folder) for folder in walk.left_to_others)
     missing = [path for path in missing if not path.startswith(elsewhere)]
-    if missing and not seen and not walk.excluded:
+    if missing and not seen and is_offline(walk.root):
         plan.offline.append(walk.root)
         return
     unseen = tuple(as_prefix(path) for path, _ in walk.unreadable)

@@ -2,15 +2,19 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
-from labelsearch.db import contents, files
+from sqlalchemy import Connection
+
+from labelsearch.db import contents, files, settings
 from labelsearch.db.database import Database
 from labelsearch.db.files import File
 from labelsearch.errors import ImageError
 from labelsearch.indexing.extract import Job
+from labelsearch.stamps import DIGEST_BYTES
 
 _BATCH = 256
 _BATCH_SECONDS = 1.0  # the most work that a kill can cost
@@ -31,6 +35,19 @@ class IndexReport:
     offline: list[Path] = field(default_factory=list)
     incomplete: int = 0
     """Images that still lack a descriptor, because their files are out of reach."""
+
+
+def _inherited(
+    connection: Connection, jobs: Sequence[Job], ids: Mapping[bytes, int]
+) -> dict[tuple[int, int], bytes]:
+    """Imported vectors of the same images under other masks, since those cannot be computed."""
+    imported = [d.id for d in settings.active_descriptors(connection).values() if d.is_imported]
+    rows = {}
+    for job, descriptor in product(jobs, imported):
+        alike = contents.starting_with(connection, job.digest[:DIGEST_BYTES])
+        if found := contents.get_vectors(connection, descriptor, alike):
+            rows[ids[job.digest], descriptor] = found[max(found)]
+    return rows
 
 
 class Writer:
@@ -64,7 +81,7 @@ class Writer:
                 for job in described
                 for name, vector in job.vectors.items()
             }
-            contents.put_vectors(connection, rows)
+            contents.put_vectors(connection, rows | _inherited(connection, described, ids))
             files.put(connection, [row for job in batch if (row := self._file(job, ids))])
         self.under_way.difference_update(job.digest for job in described)
         self._flushed = time.monotonic()

@@ -15,7 +15,7 @@ from labelsearch.errors import CatalogError, ImageError
 from labelsearch.indexing.configure import settle
 from labelsearch.indexing.plan import Plan, is_within, make_plan
 from labelsearch.paths import PathLike, real_path
-from labelsearch.stamps import file_digest
+from labelsearch.stamps import DIGEST_BYTES, file_digest
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def prune(database: Database, under: PathLike | None, dry_run: bool) -> PruneRep
             if under is None:
                 forgotten, discarded = plan.removed, _orphans(connection, plan)
             else:
-                forgotten, discarded = _forget(connection, _known_folder(connection, under))
+                forgotten, discarded = _forget(connection, files.known_folder(connection, under))
             report = PruneReport(
                 [Path(os.fsdecode(path)) for path in forgotten],
                 len(discarded),
@@ -72,7 +72,7 @@ def _orphans(connection: Connection, plan: Plan) -> list[int]:
     for path in plan.changed if orphans else ():
         with suppress(ImageError):
             waiting.add(file_digest(os.fsdecode(path)))
-    return [content for content, digest in orphans.items() if digest[:32] not in waiting]
+    return [content for content, digest in orphans.items() if digest[:DIGEST_BYTES] not in waiting]
 
 
 def _forget(connection: Connection, folder: bytes) -> tuple[list[bytes], list[int]]:
@@ -87,16 +87,14 @@ def _forget(connection: Connection, folder: bytes) -> tuple[list[bytes], list[in
     ]
 
 
-def _known_folder(connection: Connection, folder: PathLike) -> bytes:
-    """As typed if the catalog knows that: a link left in a folder's old place leads elsewhere."""
-    known = files.folder_options(connection)
-    typed = os.path.abspath(os.path.expanduser(folder))
-    for path in (os.fsencode(typed), os.fsencode(real_path(folder))):
-        if files.page(connection, path, b"", 1) or any(is_within(own, path) for own in known):
-            return path
-    raise CatalogError(
-        f"the catalog has nothing under {folder}; 'labelsearch info' lists its folders"
-    )
+def forget_imported(database: Database, name: str) -> None:
+    with database.changing(), database.writing() as connection:
+        imported = {
+            n: d for n, d in settings.active_descriptors(connection).items() if d.is_imported
+        }
+        if name not in imported:
+            raise CatalogError(f"the catalog has no imported descriptor {name!r}")
+        contents.discard_descriptor(connection, imported[name].id)
 
 
 def move(database: Database, old: PathLike, new: PathLike) -> int:
@@ -104,7 +102,7 @@ def move(database: Database, old: PathLike, new: PathLike) -> int:
     if not os.path.isdir(target):
         raise CatalogError(f"{new}: no such folder; move the files first, then run this")
     with database.changing(), database.writing() as connection:
-        source = _known_folder(connection, old)
+        source = files.known_folder(connection, old)
 
         def moved(path: bytes) -> bytes:
             rest = as_prefix(path)[len(as_prefix(source)) : -1]

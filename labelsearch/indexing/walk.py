@@ -28,7 +28,6 @@ class Walk:
     """Folders below the root that are not to be entered."""
     unreadable: list[tuple[bytes, str]] = field(default_factory=list)
     """Paths that could not be looked at, with the cause. What was known of them still holds."""
-    excluded: int = 0
 
     def __iter__(self) -> Iterator[tuple[bytes, bytes]]:
         patterns = (fnmatch.translate(glob.replace("\\", "/").rstrip("/")) for glob in self.exclude)
@@ -59,7 +58,6 @@ class Walk:
         if name.startswith(b".") or name in _CLUTTER:
             return None
         if self._excluded and self._is_excluded(entry.path):
-            self.excluded += 1
             return None
         try:
             if entry.is_dir():

@@ -119,7 +119,12 @@ def _painted(
     )
     nearest, distance = apart.argmin(axis=1), apart.min(axis=1)
     inked = (nearest < len(classes)) & (pixels[:, 3] > 127)
-    if small.mode == "P" and (distance[inked] < _EXACT).sum() < 0.7 * max(inked.sum(), 1):
+    # Beside a class list, a palette picture is numbers unless it has the very colours.
+    if (
+        has_list
+        and small.mode == "P"
+        and (distance[inked] < _EXACT).sum() < 0.7 * max(inked.sum(), 1)
+    ):
         return None
     return (
         np.where(inked & (distance < _ROUGH), nearest, VOID).astype(np.uint8).reshape(_SIDE, _SIDE)

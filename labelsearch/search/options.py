@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from labelsearch.descriptors import APPEARANCE, is_layout
 from labelsearch.errors import UsageError, check_choice
@@ -25,7 +24,7 @@ class SearchOptions:
     layout: LayoutSource | None
     classes: PathLike | None
     where: str | None
-    under: Path | None
+    under: PathLike | None
     ignore: tuple[str, ...]
     class_weights: Mapping[str, float]
     explain: bool

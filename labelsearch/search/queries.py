@@ -41,7 +41,7 @@ def described_queries(
     """A new image has no labels in a catalog of masks, and then goes without ``if_possible``."""
     everything = list(dict.fromkeys([*names, *if_possible]))
     computed = everything if extractor.has_parser else names
-    paths = [path_of(image) for image in images]
+    paths = [_path_of(snapshot, image) for image in images]
     known = [
         image.id if isinstance(image, Indexed) else known_content(snapshot, path, everything)
         for image, path in zip(images, paths, strict=True)
@@ -67,13 +67,15 @@ def described_queries(
             yield Query(path, packed)
 
 
-def path_of(image: QueryImage) -> Path | None:
-    """Absolute, with the file's own name kept even if it is a link."""
+def _path_of(snapshot: Snapshot, image: QueryImage) -> Path | None:
+    """Absolute, and through links only where the catalog has it that way."""
     if isinstance(image, Indexed):
         return image.paths[0]
     if not isinstance(image, str | os.PathLike):
         return None
     path = Path(image).expanduser()
+    if ".." not in path.parts and files.find(snapshot.connection, os.fsencode(path.absolute())):
+        return path.absolute()
     return real_path(path.parent) / path.name
 
 
@@ -125,7 +127,7 @@ def stored_vectors(
         name not in own or own[name].fingerprint != wanted for name, wanted in fingerprints.items()
     ):
         return None
-    content = known_content(snapshot, path, list(fingerprints))
+    content = known_content(snapshot, _path_of(snapshot, path), list(fingerprints))
     if content is None:
         return None
     found = {name: snapshot.packed(name, [content]).get(content, b"") for name in fingerprints}

@@ -8,7 +8,6 @@ import numpy as np
 from labelsearch.arrays import Array
 from labelsearch.db import files
 from labelsearch.db.files import File, as_prefix
-from labelsearch.errors import CatalogError
 from labelsearch.layout.conditions import Condition, matches
 from labelsearch.layout.filters import parse_filter
 from labelsearch.search.options import SearchOptions
@@ -22,11 +21,9 @@ class Selection:
         self.condition: Condition | None = None
         if options.where is not None:
             self.condition = parse_filter(options.where, snapshot.memory.classes)
-        self.under = os.fsencode(options.under) if options.under else None
-        if self.under and not files.page(snapshot.connection, self.under, b"", 1):
-            raise CatalogError(
-                f"the catalog has nothing under {options.under}; see 'labelsearch info'"
-            )
+        self.under = (
+            files.known_folder(snapshot.connection, options.under) if options.under else None
+        )
 
     def allowed(self, block: Block) -> Array:
         allowed = np.ones(len(block.ids), bool)

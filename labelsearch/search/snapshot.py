@@ -22,6 +22,10 @@ from labelsearch.shortlist.segment import Manifest, Segment, folder_beside
 
 SAMPLE_SIZE = 1024
 BLOCK_SIZE = 1024
+_INDEX_AGAIN = (
+    "run 'labelsearch index' with their drives plugged in, "
+    "or forget them with 'labelsearch prune --under DIR'"
+)
 _BLOCKS_KEPT = 8  # about 200 MB with all five descriptors
 
 
@@ -104,11 +108,8 @@ class Snapshot:
                 check_choice("descriptor", name, self.names)
             stored = self.memory.descriptors[name]
             if not stored.complete and (lacking := contents.lacking(self.connection, stored.id)):
-                remedy = "import theirs" if stored.is_imported else "run 'labelsearch index'"
-                raise CatalogError(
-                    f"{len(lacking):,} images have no {name} yet; {remedy} with their drives "
-                    "plugged in, or forget them with 'labelsearch prune --under DIR'"
-                )
+                remedy = "import theirs" if stored.is_imported else _INDEX_AGAIN
+                raise CatalogError(f"{len(lacking):,} images have no {name} yet; {remedy}")
 
     def encoding(self, name: str) -> Encoding:
         stored = self.memory.descriptors[name]

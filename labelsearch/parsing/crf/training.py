@@ -133,9 +133,11 @@ def train_crf(
     judge = Validation.of(dataset, held_out, observer, progress)
     strength = best_strength(parser, judge, progress)
     parser = replace(parser, crf=replace(parser.crf, strength=strength))
+    fitter = replace(fitter, strength=strength)
     if hierarchy:
-        fitter = replace(fitter, strength=strength)
         parser = with_hierarchy(parser, dataset, fitter, judge, workers, progress)
+    else:  # every setting is fixed by now, so the validation images may teach too
+        parser = replace(parser, crf=fitter.crf(np.ones(len(held_out)), progress))
     return parser.using(variant, solver)
 
 

@@ -23,14 +23,22 @@ def split_validation(
 ) -> tuple[Dataset, Array]:
     """All the examples, and which of them are for validation."""
     if validation is None:
-        count = len(dataset.examples)
-        held_out = np.random.default_rng(seed).permutation(count) < min(-(-count // 8), MOST_IMAGES)
+        count, shown = len(dataset.examples), dataset.class_pixels > 0
+        held_out, left = np.zeros(count, bool), shown.sum(axis=0)
+        for image in np.random.default_rng(seed).permutation(count):
+            # Never a class's last image, or the model could not learn that class.
+            if held_out.sum() < min(count / 8, MOST_IMAGES) and (left > 1)[shown[image]].all():
+                held_out[image] = True
+                left -= shown[image]
     else:
         dataset = dataset.joined(validation.in_classes(dataset.classes))
         chosen = {example.image for example in validation.examples}
         held_out = np.array([example.image in chosen for example in dataset.examples])
-    if held_out.all():
-        raise DatasetError("no image is left to train on beside those for validation; add more")
+    if held_out.all() or not held_out.any():
+        raise DatasetError(
+            "there are too few images both to train and to validate on; add more, "
+            "or use --pairwise potts --no-hierarchy"
+        )
     return dataset, held_out
 
 

@@ -98,6 +98,13 @@ def read_class_list(path: PathLike) -> ClassList:
     for number, line in lines:
         if len(line) > _LONGEST_LINE:
             raise DatasetError(f"{path}, line {number}: too long to be a class; put one on a line")
+    if all(re.match(r"-?\d+ +[^\W\d]", line) for _, line in lines):
+        lines = [(number, line.replace(" ", ": ", 1)) for number, line in lines]
+    if lines[1:] and folded(lines[0][1]) in _HEADINGS["name"] and not is_void(lines[1][1]):
+        raise DatasetError(
+            f"{path}, line {lines[0][0]}: {lines[0][1]!r} could be a heading or class 0; "
+            "delete it, or number the lines as in '0: sky'"
+        )
     rows = _table_rows(lines) or [(number, _line_fields(line)) for number, line in lines]
     # labelme's own lists begin with __ignore__, as value -1.
     first = -1 if rows and rows[0][1].get("name") == "__ignore__" else 0
