@@ -42,7 +42,7 @@ def show(what: str, metric: str, scores: dict[str, dict[str, float]]) -> None:
 def corel_scores(bench: Bench, catalog: ls.Catalog, configurations: dict[str, Any]) -> None:
     images = catalog.paths()
     judged = qrels(bench, images, images, lambda stem: int(stem) // 100)
-    show("Corel-1k", "P@10", ls.evaluate_search(configurations, catalog, qrels=judged))
+    show("Corel-1k", "P@10", ls.evaluate_search(configurations, catalog, qrels=judged, depth=10))
 
 
 def corel(bench: Bench) -> None:
@@ -57,7 +57,9 @@ def siftflow_catalog(bench: Bench) -> ls.Catalog:
 def siftflow(bench: Bench) -> None:
     catalog, test = siftflow_catalog(bench), bench.listed("siftflow", "test")
     judged = qrels(bench, test, catalog.paths(), lambda stem: stem.split("_")[0])
-    scores = ls.evaluate_search(RERANKED, catalog, queries=bench.linked("test", test), qrels=judged)
+    scores = ls.evaluate_search(
+        RERANKED, catalog, queries=bench.linked("test", test), qrels=judged, depth=10
+    )
     show("SIFT Flow test against train, category", "P@10", scores)
 
 
@@ -100,7 +102,7 @@ def outside_list(bench: Bench) -> None:
 def ukbench(bench: Bench) -> None:
     catalog = catalog_of(bench, "ukbench", bench.data / "ukbench56")
     judged = qrels(bench, catalog.paths(), catalog.paths(), lambda stem: int(stem[7:]) // 4)
-    for title, own in ls.evaluate_search(RERANKED, catalog, qrels=judged, k=3).items():
+    for title, own in ls.evaluate_search(RERANKED, catalog, qrels=judged, depth=10, k=3).items():
         report(f"UKBench-56 score (of 4, counting the query), {title}", f"{1 + 3 * own['P@3']:.3f}")
 
 

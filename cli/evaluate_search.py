@@ -50,6 +50,13 @@ def _options(text: str) -> dict[str, Any]:
     metavar="N",
     help="Without qrels. [default: 1000]",
 )
+@click.option(
+    "--depth",
+    type=click.IntRange(min=1),
+    default=1000,
+    metavar="N",
+    help="Hits that mAP and MRR see. [default: 1000]",
+)
 @format_option("table", "json")
 def search(
     catalog_path: Path | None,

@@ -34,6 +34,7 @@ def evaluate_search(
     qrels: PathLike | None = None,
     masks: PathLike | None = None,
     k: int = 10,
+    depth: int = DEPTH,
     max_queries: int = MAX_QUERIES,
     progress: Progress = silent,
 ) -> dict[str, dict[str, float]]:
@@ -54,8 +55,8 @@ def evaluate_search(
     for name, configuration in configurations.items():
         if isinstance(configuration, Mapping):
             chosen = images.queries(judged, max_queries)
-            depth = k if judged is None and not by_folder else max(k, DEPTH)
-            rankings = _rankings(images.catalog, chosen, depth, k, configuration)
+            count = k if judged is None and not by_folder else max(k, depth)
+            rankings = _rankings(images.catalog, chosen, count, k, configuration)
             run: Run = dict(progress(rankings, desc=name, total=len(chosen)))
         else:
             rows = read_run(read_text(configuration), str(configuration))

@@ -16,6 +16,8 @@ RRF_OFFSET = 60  # Cormack, Clarke and Büttcher 2009
 EVEN_WEIGHT = 0.5
 # Chosen on SIFT Flow's validation images, on copies of them, and on turned crops of objects.
 _LAYOUT_WEIGHTS = (0.25, 0.7)  # for a strange query, and for a familiar one
+# An embedding's best matches stand further out, and need more weight against them to be reordered.
+_WEIGHTS_AFTER_NEURAL = (0.7, 0.9)
 _LEAST_WEIGHT = 0.05
 _GUARD_RATIOS = (0.8, 1.0)
 _ORDINARY_RANK = 16
@@ -105,9 +107,10 @@ def check_weight(weight: float | None) -> None:
         raise UsageError(f"the re-ranking weight runs from 0 to 1, not {weight}")
 
 
-def layout_weight(confidence: float) -> float:
+def layout_weight(confidence: float, after_neural: bool = False) -> float:
     """The usual re-ranking weight: more, the more confidence the query's parse deserves."""
-    return float(np.interp(confidence, (0, 1), _LAYOUT_WEIGHTS))
+    ends = _WEIGHTS_AFTER_NEURAL if after_neural else _LAYOUT_WEIGHTS
+    return float(np.interp(confidence, (0, 1), ends))
 
 
 def same_subject(
@@ -126,9 +129,9 @@ def same_subject(
     return np.asarray(np.interp(np.mean(ratios, axis=0), _GUARD_RATIOS, (1, 0)))
 
 
-def guarded_weight(confidence: float, sameness: Array) -> Array:
+def guarded_weight(usual: float, sameness: Array) -> Array:
     """The default re-ranking weight of each candidate."""
-    weights: Array = (1 - sameness) * layout_weight(confidence) + sameness * _LEAST_WEIGHT
+    weights: Array = (1 - sameness) * usual + sameness * _LEAST_WEIGHT
     return weights
 
 

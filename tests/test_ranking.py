@@ -4,7 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import rankdata, zscore
 
-from labelsearch.ranking import FUSIONS, Ranking, blend, even_weights, score_parts, total
+from labelsearch.ranking import (
+    FUSIONS,
+    Ranking,
+    blend,
+    even_weights,
+    guarded_weight,
+    layout_weight,
+    same_subject,
+    score_parts,
+    total,
+)
 
 DISTANCES = {"a": np.array([0.1, 0.9, 0.4, 0.4]), "b": np.array([30.0, 10.0, 50.0, 20.0])}
 RANKS = np.array([rankdata(values, "min") for values in DISTANCES.values()])
@@ -46,3 +56,17 @@ def test_blend_runs_from_the_first_weights_to_the_second():
     assert blend(first, second, 0) == {"a": 0.5, "b": 0.5, "c": 0}
     assert blend(first, second, 0.5) == {"a": 0.25, "b": 0.5, "c": 0.25}
     assert blend(first, second, 1) == {"a": 0, "b": 0.5, "c": 0.5}
+
+
+def test_the_default_weight_spares_a_look_alike_and_heeds_confidence():
+    reference = {"a": np.linspace(1, 2, 200)}
+    sameness = same_subject({"a": np.array([0.2, 1.5])}, reference)
+    assert guarded_weight(layout_weight(1), sameness) == pytest.approx([0.05, 0.7])
+    assert guarded_weight(layout_weight(0), sameness) == pytest.approx([0.05, 0.25])
+
+
+def test_ordinary_neighbours_in_a_large_catalog_are_not_taken_for_the_same_subject():
+    squared = (np.random.default_rng(0).normal(size=(200_000, 12)) ** 2).sum(axis=1)
+    ordinary, sample = {"a": np.sort(squared)[[30]]}, {"a": squared[:1024]}
+    assert same_subject(ordinary, sample) == 1
+    assert same_subject(ordinary, sample, len(squared)) == 0

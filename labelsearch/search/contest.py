@@ -110,7 +110,10 @@ class Contest:
         if self._stages.is_guarded:
             looks = {name: self._squared[name] for name in APPEARANCE}
             sameness = same_subject(looks, self.reference, self._snapshot.memory.population)
-            return guarded_weight(unpack_confidence(self._query.packed[LABEL_MAP.name]), sameness)
+            confidence = unpack_confidence(self._query.packed[LABEL_MAP.name])
+            return guarded_weight(
+                layout_weight(confidence, "neural" in self._stages.first), sameness
+            )
         if self._options.rerank_weight is not None:
             return self._options.rerank_weight
         return layout_weight(1) if self._painting else EVEN_WEIGHT

@@ -60,9 +60,9 @@ DESIGNS = {
             ("position", "shape", "tint", "texture", *_SIFT[1:], *_SURROUND, "overview"),
         ),
         "mlp",
-        unary=Effort(hidden=(320, 128), steps=12_000, rounds=2000, rows=2_000_000),
-        views=12,
-        first_pass=Effort(hidden=(128, 128), steps=6000, rounds=500, rows=1_000_000),
+        unary=Effort(hidden=(320, 128), steps=10_000, rounds=2000, rows=2_000_000),
+        views=10,
+        first_pass=Effort(hidden=(256, 128), steps=4000, rounds=500, rows=1_000_000),
     ),
     **{
         name: Design(
