@@ -163,6 +163,4 @@ def writer(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(
-        __doc__, {part.__name__: part for part in (cold_query, warm_query, adding, recall, writer)}
-    )
+    main(__doc__, {"recall": recall})

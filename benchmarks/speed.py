@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import peer
-from common import Bench, Cost, command, main, measured, report
+from common import Bench, Cost, command, measured, report
 from PIL import Image
 
 from labelsearch.modelfile import bundled_model
@@ -117,7 +117,3 @@ def fetching(bench: Bench) -> None:
     report(
         "Re-ranking 400 URLs at 50 ms / 400 files", f"{times[1] / times[0]:.2f}× ({times[1]:.1f} s)"
     )
-
-
-if __name__ == "__main__":
-    main(__doc__, {part.__name__: part for part in (indexing, camera, unchanged, fetching)})

@@ -69,10 +69,10 @@ DESIGNS = {
             Recipe(name, "watershed", ("position", "shape", "tint", "texture", patches)),
             "mlp",
             unary=Effort(hidden=(512, 256), steps=7000, rounds=2000, rows=2_500_000, dropout=0.25),
-            views=4,
+            views=views,
             rarity=0.002,
         )
-        for name, patches in (("neural", "patches"), ("neural-large", "large-patches"))
+        for name, patches, views in (("neural", "patches", 4), ("neural-large", "large-patches", 2))
     },
     "paper": Design(
         Recipe("paper", "watershed", ("hsv", "position", *_SIFT)),
