@@ -11,9 +11,6 @@ from labelsearch.db.tables import contents, descriptors, files, vectors
 
 _IS_LIVE = exists().where(files.c.content_id == contents.c.id)
 _DIGESTS = select(contents).where(contents.c.id.in_(LISTED_IDS))
-_VECTORS = select(vectors.c.content_id, vectors.c.data).where(
-    vectors.c.descriptor_id == bindparam("descriptor"), vectors.c.content_id.in_(LISTED_IDS)
-)
 
 
 def ids_of(connection: Connection, digests: Collection[bytes]) -> dict[bytes, int]:
@@ -55,8 +52,25 @@ def put_vectors(connection: Connection, rows: Mapping[tuple[int, int], bytes]) -
 
 
 def get_vectors(connection: Connection, descriptor_id: int, ids: Iterable[int]) -> dict[int, bytes]:
-    rows = connection.execute(_VECTORS, {"descriptor": descriptor_id, **listed(ids)})
-    return {row[0]: row[1] for row in rows.all()}
+    return get_several(connection, [descriptor_id], ids)[descriptor_id]
+
+
+# "+ 0" keeps SQLite to one search of the index for each content, and not one for each descriptor.
+_VECTORS_OF_SEVERAL = select(vectors.c.descriptor_id, vectors.c.content_id, vectors.c.data).where(
+    vectors.c.content_id.in_(LISTED_IDS),
+    (vectors.c.descriptor_id + 0).in_(bindparam("descriptors", expanding=True)),
+)
+
+
+def get_several(
+    connection: Connection, descriptor_ids: Sequence[int], ids: Iterable[int]
+) -> dict[int, dict[int, bytes]]:
+    """By descriptor, then by content."""
+    found: dict[int, dict[int, bytes]] = {descriptor: {} for descriptor in descriptor_ids}
+    rows = connection.execute(_VECTORS_OF_SEVERAL, {"descriptors": descriptor_ids, **listed(ids)})
+    for descriptor, content, data in rows.all():
+        found[descriptor][content] = data
+    return found
 
 
 def live_ids(connection: Connection, after: int, limit: int | None) -> Sequence[int]:

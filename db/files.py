@@ -50,8 +50,11 @@ def page(connection: Connection, folder: bytes, after: bytes, limit: int) -> Seq
     return connection.execute(chosen.order_by(files.c.path).limit(limit)).all()
 
 
+_AT_PATH = select(files).where(files.c.path == bindparam("path"))
+
+
 def find(connection: Connection, path: bytes) -> File | None:
-    row = connection.execute(select(files).where(files.c.path == path)).first()
+    row = connection.execute(_AT_PATH, {"path": path}).first()
     return File(*row) if row else None
 
 

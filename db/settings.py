@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from labelsearch.db.tables import descriptors, model_pieces, settings
 
 IMPORTED = "imported:"
 """Starts the fingerprint of a descriptor whose vectors the user supplies."""
+_VALUE = select(settings.c.value).where(settings.c.key == bindparam("key"))
 _PIECE_BYTES = 4 << 20
 
 
@@ -27,7 +28,7 @@ class StoredDescriptor(NamedTuple):
 
 
 def get(connection: Connection, key: str, default: Any = None) -> Any:
-    value = connection.scalar(select(settings.c.value).where(settings.c.key == key))
+    value = connection.scalar(_VALUE, {"key": key})
     return default if value is None else value
 
 

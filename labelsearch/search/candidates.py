@@ -19,7 +19,7 @@ from labelsearch.search.selection import Selection
 from labelsearch.shortlist.segment import LAYOUT_GRID, Segment
 
 # Codes lose detail, so more candidates are taken than are wanted.
-_FACTOR, _MARGIN = 1.25, 150
+_SPARE_SHARE, _MARGIN = 0.25, 150
 _ROUGH_FACTOR = 3  # times as many again for ranks and layouts, which the codes follow less well
 TREES_PAY_FROM = 50_000
 
@@ -48,7 +48,7 @@ class Candidates:
             contest.first_weights(),
             contest.wanted + 2,
         )  # the query's own may be among them
-        count = int(_FACTOR * wanted) + _MARGIN
+        count = wanted + max(int(_SPARE_SHARE * wanted), _MARGIN)
         count *= _ROUGH_FACTOR if self._fusion != "score" or LAYOUT in weights else 1
         rankers = [
             self._ranker(segment, rows, contest, weights)

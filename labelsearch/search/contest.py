@@ -47,6 +47,7 @@ class Contest:
         )
         self._measures = {name: measures.of(name, query) for name in stages.measured}
         sample = self._snapshot.memory.sample
+        self._snapshot.load(sample, stages.descriptors)
         self.reference = {name: measure(sample) for name, measure in self._measures.items()}
         self._own_paths, self._left_out = selection.own_files(query)
         # What only re-ranks is measured at the end, on the shortlist alone.
@@ -55,6 +56,7 @@ class Contest:
         self._squared: dict[str, Array] = {name: np.empty(0) for name in early}
 
     def consider(self, block: Block) -> None:
+        self._snapshot.load(block, self._squared)
         allowed = ~np.isin(block.ids, self._left_out)
         self._ids = np.append(self._ids, block.ids[allowed])
         for name, before in self._squared.items():

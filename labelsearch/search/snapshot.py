@@ -119,12 +119,17 @@ class Snapshot:
         return contents.get_vectors(self.connection, self.memory.descriptors[name].id, ids)
 
     def vectors(self, block: Block, name: str) -> Vectors:
-        if name not in block.vectors:
-            packed = self.packed(name, block.ids)
-            block.vectors[name] = self.encoding(name).unpack(
-                [packed[i] for i in block.ids.tolist()]
-            )
+        self.load(block, [name])
         return block.vectors[name]
+
+    def load(self, block: Block, names: Iterable[str]) -> None:
+        """Several descriptors cost little more than one, since an image's lie side by side."""
+        own = self.memory.descriptors
+        if missing := {own[n].id: n for n in names if n in own and n not in block.vectors}:
+            ids = block.ids.tolist()
+            for stored, packed in contents.get_several(self.connection, list(missing), ids).items():
+                name = missing[stored]
+                block.vectors[name] = self.encoding(name).unpack([packed[i] for i in ids])
 
     def label_maps(self, ids: Sequence[int] | Array) -> dict[int, Array]:
         return {i: unpack_labels(p) for i, p in self.packed(LABEL_MAP.name, ids).items()}
