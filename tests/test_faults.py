@@ -40,6 +40,13 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def without_progress(errors):
+    """A slow machine logs some."""
+    return [
+        line for line in errors.splitlines() if line.strip() and not line.startswith("Indexing")
+    ]
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -65,7 +72,7 @@ def test_interrupted_runs_leave_a_sound_catalog_and_no_workers(library, catalog,
         os.killpg(process.pid, stop) if stop == signal.SIGINT else process.kill()
         errors = process.communicate()[1]
         wait_until(lambda workers=workers: all(map(is_gone, workers)))
-        assert stop == signal.SIGKILL or errors.strip() == b"Aborted!"
+        assert stop == signal.SIGKILL or without_progress(errors.decode()) == ["Aborted!"]
     done = stored(catalog)
     assert catalog.index(library).described == 700 - done
     with ls.Catalog("clean.db") as clean:
@@ -155,7 +162,7 @@ def test_a_full_disk_gives_one_line_and_loses_nothing(catalog, folder, library):
         "index", library, "--catalog", catalog.path, preexec_fn=limit_files, text=True
     )
     assert result.returncode == 1
-    (line,) = result.stderr.splitlines()
+    (line,) = without_progress(result.stderr)
     assert "disk" in line
     assert 4 <= stored(catalog) < 700
     assert len(catalog.search(folder / "0.jpg", 3)) == 3
