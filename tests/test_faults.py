@@ -47,6 +47,11 @@ def without_progress(errors):
     ]
 
 
+def heed_interrupts():
+    """A shell's background job inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -63,7 +68,9 @@ def test_interrupted_runs_leave_a_sound_catalog_and_no_workers(library, catalog,
         (signal.SIGKILL, True),
     ]:
         before = stored(catalog)
-        process = psutil.Popen(index, stderr=subprocess.PIPE, start_new_session=True)
+        process = psutil.Popen(
+            index, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=heed_interrupts
+        )
         wait_until(lambda process=process: len(process.children()) >= 3)
         if when_working:
             wait_until(lambda before=before: stored(catalog) > before + 10)
