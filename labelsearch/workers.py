@@ -11,7 +11,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
@@ -135,7 +135,8 @@ class Pool(Generic[Item, Result]):
                     return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
                 except BrokenExecutor:
                     self.close()
-            self._start()
+            with _interrupts_held():  # apart, since loky's resource tracker clears the mask
+                self._start()
             with _interrupts_held():
                 return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
 
@@ -176,15 +177,22 @@ class Pool(Generic[Item, Result]):
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """Workers inherit this, or a Ctrl-C while they start would print a traceback from each."""
-    if not hasattr(signal, "pthread_sigmask"):
+    """Put off Ctrl-C, which would leave a half-started pool that cannot be stopped.
+
+    Workers inherit the mask, or each would print a traceback if interrupted as it starts.
+    """
+    with ExitStack() as restore:
+        caught: list[int] = []
+        restore.callback(lambda: signal.raise_signal(signal.SIGINT) if caught else None)
+        if threading.current_thread() is threading.main_thread() and callable(
+            handler := signal.getsignal(signal.SIGINT)
+        ):
+            signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
+            restore.callback(signal.signal, signal.SIGINT, handler)
+        if hasattr(signal, "pthread_sigmask"):
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _share(work: object, folder: Path) -> tuple[bytes, list[slice]]:
