@@ -24,7 +24,7 @@ from labelsearch.indexing.extract import Job
 from labelsearch.indexing.store import IndexReport, Writer
 
 LARGE = 1_000_000
-RARE = "person > 12% at bottom"
+NARROW = "person > 12% at bottom"
 
 
 def kinds(bench: Bench, under: object) -> dict[str, dict[str, Any]]:
@@ -43,7 +43,7 @@ def kinds(bench: Bench, under: object) -> dict[str, dict[str, Any]]:
         "--layout with an image": {"layout": painting},
         "--layout alone": {"layout": painting, "using": "semantic"},
         "--where, common": {"where": "sky > 30%"},
-        "--where, rare": {"where": RARE},
+        "--where, narrow": {"where": NARROW},
         "--under": {"under": under},
         "-k 1000": {"k": 1000},
     }
@@ -89,7 +89,7 @@ def warm_query(bench: Bench) -> None:
             queries[: 25 if "rerank" in options else 5],
         )
         report(f"That / a warm query, {title}", f"{peer / ours:.2f}× ({ours * 1e3:.0f} ms)")
-    report(f"Images with {RARE}", str(len(catalog.search(where=RARE, k=LARGE // 100))))
+    report(f"Images with {NARROW}", str(len(catalog.search(where=NARROW, k=LARGE // 100))))
     found = [
         [{h.id for h in hits} for hits in catalog.search_many(queries, rerank="semantic", exact=e)]
         for e in (False, True)
