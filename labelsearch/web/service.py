@@ -3,6 +3,7 @@
 import base64
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -33,13 +34,15 @@ class Service:
         self._catalog = catalog
         self._thumbnails = FileCache("thumbnails", THUMBNAIL_CACHE_BYTES)
         self._thumbnails.trim()
-        # More at once would be no faster, and each holds its own vectors or pixels.
-        self._searching = threading.Semaphore(min(worker_count(None), 4))
+        # More at once would be no faster, and each holds its own vectors or pixels. Searches keep
+        # to a few threads, since malloc holds freed memory back for every thread that used it.
+        self._searchers = ThreadPoolExecutor(min(worker_count(None), 4))
         self._decoding = threading.Semaphore(worker_count(None))
         self._lock = threading.Lock()
         self._reranker: tuple[object, Reranker] | None = None
 
     def close(self) -> None:
+        self._searchers.shutdown()
         if self._reranker:
             self._reranker[1].close()
 
@@ -94,8 +97,8 @@ class Service:
         options = request.model_dump(exclude={"image", "offset", "layout"})
         layout = np.array(request.layout, np.uint8) if request.layout else None
         image = self._picture(request.image) if request.image else None
-        with self._searching:
-            results = self._catalog.search(image, layout=layout, **options)
+        search = self._searchers.submit(self._catalog.search, image, layout=layout, **options)
+        results = search.result()
         hits = [
             schemas.Found(
                 **_stored(
