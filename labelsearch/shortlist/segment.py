@@ -108,7 +108,7 @@ class Segment:
         return rows
 
 
-SEARCH_FACTOR = 24  # Annoy looks at this many items for each that it returns
+SEARCH_FACTOR = 150  # Annoy looks at this many items for each that it returns
 
 
 def tree_scale(coder: Coder, weight: float) -> float:
