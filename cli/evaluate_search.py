@@ -9,6 +9,7 @@ from labelsearch.cli.console import progress, show, warn
 from labelsearch.cli.options import (
     PATH,
     catalog_option,
+    count_option,
     file_option,
     format_option,
     ranking_options,
@@ -43,20 +44,8 @@ def _options(text: str) -> dict[str, Any]:
 @file_option("--qrels", help="TREC judgements. [default: same folder name means relevant]")
 @click.option("--masks", type=PATH, metavar="DIR", help="True label maps, for layout@k.")
 @click.option("-k", type=click.IntRange(1, 10_000), default=10, metavar="N", help="[default: 10]")
-@click.option(
-    "--max-queries",
-    type=click.IntRange(min=1),
-    default=1000,
-    metavar="N",
-    help="Without qrels. [default: 1000]",
-)
-@click.option(
-    "--depth",
-    type=click.IntRange(min=1),
-    default=1000,
-    metavar="N",
-    help="Hits that mAP and MRR see. [default: 1000]",
-)
+@count_option("--max-queries", 1000, "Without qrels.")
+@count_option("--depth", 1000, "Hits that mAP and MRR see.")
 @format_option("table", "json")
 def search(
     catalog_path: Path | None,

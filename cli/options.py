@@ -154,3 +154,13 @@ def chosen_parser(
     from labelsearch.parsing.parser import load_parser
 
     return load_parser(parser or ("neural" if neural else None)).using(variant, solver)
+
+
+def count_option(name: str, default: int, purpose: str) -> Callable[[Command], Command]:
+    return click.option(
+        name,
+        type=click.IntRange(min=1),
+        default=default,
+        metavar="N",
+        help=f"{purpose} [default: {default}]",
+    )

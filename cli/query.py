@@ -10,6 +10,7 @@ from labelsearch.cli.options import (
     PATH,
     backbone_option,
     catalog_option,
+    count_option,
     file_option,
     format_option,
     html_option,
@@ -22,13 +23,7 @@ from labelsearch.errors import LabelsearchError, UsageError
 @click.command()
 @click.argument("images", metavar="[IMAGE]...", nargs=-1, type=PATH)
 @catalog_option
-@click.option(
-    "-k",
-    type=click.IntRange(min=1),
-    default=10,
-    metavar="N",
-    help="Hits for each query. [default: 10]",
-)
+@count_option("-k", 10, "Hits for each query.")
 @ranking_options
 @file_option(
     "--layout", help="A mask, or a painting in the colours that 'info' lists, as the query."

@@ -44,10 +44,8 @@ class Candidates:
 
     def for_contest(self, contest: Contest) -> Array:
         """Live content ids, in order."""
-        weights, wanted = (
-            contest.first_weights(),
-            contest.wanted + 2,
-        )  # the query's own may be among them
+        weights = contest.first_weights()
+        wanted = contest.wanted + 2  # the query's own may be among them
         count = wanted + max(int(_SPARE_SHARE * wanted), _MARGIN)
         count *= _ROUGH_FACTOR if self._fusion != "score" or LAYOUT in weights else 1
         rankers = [
