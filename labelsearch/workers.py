@@ -135,14 +135,19 @@ class Pool(Generic[Item, Result]):
                     return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
                 except BrokenExecutor:
                     self.close()
-            with _interrupts_held():  # apart, since loky's resource tracker clears the mask
+            with _interrupts_held():  # apart, since starting a resource tracker clears the mask
                 self._start()
             with _interrupts_held():
                 return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
 
     def _start(self) -> None:
         # loky, unlike multiprocessing, does not run the user's main script again in each worker.
+        from multiprocessing import resource_tracker
+
         from loky import ProcessPoolExecutor
+
+        if os.name == "posix":  # or loky would start it just before the first worker
+            resource_tracker.ensure_running()
 
         self._folder = tempfile.TemporaryDirectory(
             prefix="labelsearch-", ignore_cleanup_errors=True

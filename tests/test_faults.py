@@ -94,6 +94,16 @@ def test_interrupted_runs_leave_a_sound_catalog_and_no_workers(library, catalog,
             ]
 
 
+def test_every_worker_is_born_deaf_to_interrupts():
+    """Or one that is interrupted as it starts prints a traceback. The first pool is the risk."""
+    script = (
+        "import functools, signal; from labelsearch.workers import isolated_map;"
+        "mask = functools.partial(signal.pthread_sigmask, signal.SIG_BLOCK);"
+        "print({signal.SIGINT in own for own in isolated_map(mask, [[]] * 8, 8, 2, None)})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "{True}\n"
+
+
 def test_a_second_indexer_says_that_one_is_running(catalog, folder):
     def second(items, **labels):
         assert (
