@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from labelsearch.db import settings
 from labelsearch.db.tables import APPLICATION_ID, FORMAT_VERSION, metadata
 from labelsearch.errors import CatalogError
+from labelsearch.paths import file_identity
 
 _PAGE_SIZE = 16384  # vectors of 1 to 4 KB waste a fifth of the default 4 KB pages
 _CACHE_KILOBYTES = 24_000  # the pages of a query's candidates, read once for all descriptors
@@ -26,6 +27,8 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._may_create = False
+        self.file_identity: tuple[int, int] | None = None
+        """Of the file that the pooled connections have open."""
         self._engine = create_engine(
             "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1
         )
@@ -122,6 +125,9 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        if (identity := file_identity(self.path)) != self.file_identity:
+            self._engine.dispose()  # or a deleted catalog would go on answering
+            self.file_identity = identity
         with self._errors(), self._engine.begin() as connection:
             connection.exec_driver_sql(begin)
             yield connection

@@ -58,6 +58,7 @@ class Catalog:
 
     def close(self) -> None:
         self._database.close()
+        self._memory = None
 
     def index(
         self,
@@ -212,7 +213,7 @@ class Catalog:
         with self._database.reading() as connection:
             memory = self._memory
             if memory is None or memory.generation != settings.get(connection, "generation"):
-                memory = self._memory = Memory(connection, self.path)
+                memory = self._memory = Memory(connection, self._database, memory)
             yield Snapshot(connection, memory)
 
     def extractor(self, snapshot: Snapshot) -> Extractor:

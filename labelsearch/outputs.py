@@ -12,7 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from labelsearch.errors import ImageError, LabelsearchError
 from labelsearch.images import SUFFIXES, opened
-from labelsearch.paths import PathLike
+from labelsearch.paths import PathLike, file_identity
 
 _SIGNATURE = ("Software", "labelsearch")
 _SQLITE_START = b"SQLite format 3\0"
@@ -45,20 +45,12 @@ def _is_precious(path: Path) -> bool:
             return path.suffix.lower() in SUFFIXES or file.read(16) == _SQLITE_START
 
 
-def _identity(path: PathLike) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[PathLike] = ()) -> None:
     """Refuse outputs that are an input (by any link), a user's picture, or one another."""
-    protected = {_identity(path) for path in inputs} - {None}
+    protected = {file_identity(path) for path in inputs} - {None}
     seen = set()
     for path in outputs:
-        if _identity(path) in protected:
+        if file_identity(path) in protected:
             raise LabelsearchError(f"{path} is one of the inputs; choose another place to write")
         if path.exists() and not path.is_file():
             raise LabelsearchError(f"{path} is not a regular file; name a file to write")

@@ -29,6 +29,15 @@ def real_path(path: PathLike) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
+def file_identity(path: PathLike) -> tuple[int, int] | None:
+    """The same under every name that leads to one file. None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
 def without_controls(text: str) -> str:
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 

@@ -1,5 +1,6 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,3 +176,32 @@ def test_searching_creates_no_catalog(catalog, photos, tmp_path):
     with pytest.raises(CatalogError, match="run 'labelsearch index DIR' first"):
         catalog.search(photos / "0.jpg")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_open_catalog_follows_a_file_that_is_deleted_and_made_anew(catalog, folder):
+    query = landscape(1)[0]
+    catalog.index(folder)
+    assert names(catalog.search(query, 1)) == ["1.jpg"]
+    for file in catalog.path.parent.glob(f"{catalog.path.name}*"):
+        file.unlink()
+    with ls.Catalog(catalog.path) as other:
+        other.index(write_photos(Path("others"), 4, first=50))
+        assert list(catalog.search(query)) == list(other.search(query))
+
+
+def test_vectors_are_not_read_again_after_a_commit_unless_they_changed(
+    catalog, folder, monkeypatch
+):
+    query = landscape(1)[0]
+    catalog.index(folder)
+    catalog.import_embeddings("mine", np.eye(4), catalog.paths())
+    before = list(catalog.search(query))
+    catalog.index()
+    with monkeypatch.context() as patched:
+        patched.delattr(snapshot.contents, "get_several")
+        assert list(catalog.search(query)) == before
+    for twin in (1, 2):
+        vectors = np.eye(4)
+        vectors[twin] = vectors[0]
+        catalog.import_embeddings("mine", vectors, catalog.paths())
+        assert names(catalog.search(folder / "0.jpg", 1, using="mine")) == [f"{twin}.jpg"]

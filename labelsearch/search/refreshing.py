@@ -27,7 +27,7 @@ def refresh_shortlist(database: Database, progress: Progress, anew: bool = False
     """A main segment with Annoy trees, and a small one of the images that came after it."""
     root = folder_beside(database.path)
     with database.reading() as connection:
-        snapshot = Snapshot(connection, Memory(connection, database.path))
+        snapshot = Snapshot(connection, Memory(connection, database))
         before = settings.get(connection, "shortlist", [])
         manifests = [asdict(manifest) for manifest in _refreshed(snapshot, root, progress, anew)]
     if manifests != before:

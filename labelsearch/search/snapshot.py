@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from labelsearch.arrays import Array
 from labelsearch.classes import Classes
 from labelsearch.db import contents, settings
+from labelsearch.db.database import Database
 from labelsearch.descriptors import APPEARANCE, NEURAL_BLEND
 from labelsearch.descriptors.base import Encoding, Vectors
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
@@ -52,29 +53,47 @@ def in_blocks(ids: Array) -> Iterator[Block]:
 
 
 class Memory:
-    """What stays true for as long as the catalog's generation does."""
+    """What stays true for as long as the catalog's generation does.
 
-    def __init__(self, connection: Connection, path: Path) -> None:
+    An indexing run starts a new generation every second, so blocks are taken over from the last.
+    """
+
+    def __init__(
+        self, connection: Connection, database: Database, last: "Memory | None" = None
+    ) -> None:
         self.generation = settings.get(connection, "generation")
         self.descriptors = settings.active_descriptors(connection)
         self.model_digests: dict[str, str] = settings.get(connection, "models", {})
         stored = settings.get(connection, "classes")
         self.classes = Classes.from_json(stored) if stored else Classes.named(["void"])
-        digests = contents.sample(connection, SAMPLE_SIZE)
-        self.sample = Block(np.array(sorted(digests), np.int64))
-        self.population = float(len(digests))
-        if len(digests) == SAMPLE_SIZE:
-            # Digests are uniform, so how far the lowest reach tells the total without a count.
-            self.population /= (int.from_bytes(max(digests.values())[:8]) + 1) / 2**64
         imports = settings.get(connection, "imports", "")
         self.versions = {
             n: d.fingerprint + imports * d.is_imported for n, d in self.descriptors.items()
         }
-        self.segments = _open_segments(
-            folder_beside(path), settings.get(connection, "shortlist", [])
-        )
+
+        # Ids are never used twice, so in one file they stand for the same vectors.
+        self._source = database.file_identity, self.versions
+        kept = last.held_blocks() if last and last._source == self._source else []
+        self.inherited = {block.ids.tobytes(): block for block in kept}
+
+        digests = contents.sample(connection, SAMPLE_SIZE)
+        self.sample = self.block(sorted(digests))
+        self.population = float(len(digests))
+        if len(digests) == SAMPLE_SIZE:
+            # Digests are uniform, so how far the lowest reach tells the total without a count.
+            self.population /= (int.from_bytes(max(digests.values())[:8]) + 1) / 2**64
+
+        manifests = settings.get(connection, "shortlist", [])
+        self.segments = _open_segments(folder_beside(database.path), manifests)
         self.loose: list[Block] | None = None
         self.blocks = [self.sample] if len(self.sample.ids) < SAMPLE_SIZE else None
+
+    def block(self, ids: Sequence[int] | Array) -> Block:
+        listed = np.array(ids, np.int64)
+        return self.inherited.get(listed.tobytes()) or Block(listed)
+
+    def held_blocks(self) -> list[Block]:
+        return [self.sample, *(self.blocks or ()), *(self.loose or ())]
 
 
 def _open_segments(root: Path, manifests: Sequence[Mapping[str, Any]]) -> list[Segment]:
@@ -165,7 +184,8 @@ class Snapshot:
         ids = np.array(self.loose_ids(), np.int64)
         if len(ids) > BLOCK_SIZE * _BLOCKS_KEPT:  # while a long indexing run goes on
             return in_blocks(ids)
-        self.memory.loose = list(in_blocks(ids))
+        self.memory.loose = [self.memory.block(own.ids) for own in in_blocks(ids)]
+        self.memory.inherited.clear()
         return iter(self.memory.loose)
 
     def blocks(self) -> Iterator[Block]:
@@ -176,7 +196,8 @@ class Snapshot:
         kept: list[Block] = []
         after = count = 0
         while ids := contents.live_ids(self.connection, after, BLOCK_SIZE):
-            block, after, count = Block(np.array(ids)), ids[-1], count + 1
+            block, after, count = self.memory.block(ids), ids[-1], count + 1
             kept = [*kept, block] if count <= _BLOCKS_KEPT else []
             yield block
         self.memory.blocks = kept or None
+        self.memory.inherited.clear()
