@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import faiss
@@ -17,6 +17,7 @@ from retrieval import catalog_of
 from speed import quickest
 from synthetic import synthetic_catalog
 
+import labelsearch as ls
 from labelsearch.db import settings
 from labelsearch.db.database import Database
 from labelsearch.extractor import Extractor
@@ -110,27 +111,34 @@ def adding(bench: Bench) -> None:
     report("Adding 100 images to 1,000,000 / to 1,000", f"{times[1] / times[0]:.2f}×")
 
 
-ALTERATIONS: dict[str, Callable[[Image.Image], Image.Image]] = {
-    "whole": lambda image: image,
-    "mirror": ImageOps.mirror,
-    "left": lambda image: image.crop((0, 0, image.width * 0.7, image.height * 0.8)),
-    "right": lambda image: image.crop((image.width * 0.3, image.height * 0.2, *image.size)),
+CROPS = {  # left, top, right and bottom, in shares of the frame
+    "whole": (0, 0, 1, 1),
+    "middle": (0.15, 0.15, 0.85, 0.85),
+    "top left": (0, 0, 0.7, 0.8),
+    "top right": (0.4, 0, 1, 0.6),
+    "bottom left": (0, 0.4, 0.6, 1),
+    "bottom right": (0.3, 0.2, 1, 1),
 }
 
 
-def recall(bench: Bench) -> None:
-    from labelsearch.search import candidates
-
+def real_catalog(bench: Bench) -> tuple[ls.Catalog, Path]:
+    """Every public set together, each photo in six crops and their mirror images."""
     root = bench.work / "real"
     sets = ("siftflow/images", "stanford/images", "corel1k", "ukbench56")
-    for name, alter in ALTERATIONS.items() if not root.exists() else ():
+    for name, box in CROPS.items() if not root.exists() else ():
         (root / name).mkdir(parents=True)
         for path in itertools.chain.from_iterable((bench.data / own).glob("*.jpg") for own in sets):
-            alter(Image.open(path)).save(root / name / path.name, quality=90)
-    catalog = catalog_of(bench, "real", root)
-    queries = catalog.paths()[::300]
-    candidates.TREES_PAY_FROM = 0  # so that Annoy is measured too
-    for title, options in kinds(bench, root / "left").items():
+            image = Image.open(path)
+            crop = image.crop(tuple(np.tile(image.size, 2) * box))
+            crop.save(root / name / path.name, quality=90)
+            ImageOps.mirror(crop).save(root / name / f"mirrored {path.name}", quality=90)
+    return catalog_of(bench, "real", root), root
+
+
+def recall(bench: Bench) -> None:
+    catalog, root = real_catalog(bench)
+    queries = catalog.paths()[::500]
+    for title, options in kinds(bench, root / "middle").items():
         quick, exact = (
             [
                 {hit.id for hit in hits[:10]}

@@ -33,3 +33,9 @@ def squared_distances(rows: Array, others: Array) -> Array:
     distances += np.einsum("ij,ij->i", rows, rows)[:, None]
     np.maximum(distances, 0, out=distances)
     return distances
+
+
+def runs(starts: Array, sizes: Array) -> Array:
+    """The ranges of these starts and sizes, one after another."""
+    places: Array = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    return places

@@ -39,11 +39,21 @@ class Ranking:
         return cls(ids[order], scores[order])
 
 
+def best_places(ids: Array, scores: Array, k: int) -> Array:
+    """The places of the k best, in the order that they have."""
+    if k >= len(ids):
+        return np.arange(len(ids))
+    least = np.partition(scores, -k)[-k]
+    places = np.flatnonzero(scores >= least)
+    if spare := len(places) - k:
+        tied = np.flatnonzero(scores[places] == least)
+        places = np.delete(places, tied[np.argpartition(ids[places[tied]], -spare)[-spare:]])
+    return places
+
+
 def best_first(ids: Array, scores: Array, k: int | None = None) -> Array:
     """The places of the k best, in order."""
-    places = np.arange(len(ids))
-    if k is not None and 0 < k < len(ids):
-        places = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+    places = best_places(ids, scores, k or len(ids))
     ordered: Array = places[np.lexsort((ids[places], -scores[places]))][:k]
     return ordered
 

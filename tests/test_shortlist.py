@@ -6,11 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import landscape, write_photos
 
 import labelsearch as ls
+from labelsearch.extractor import Extractor
 from labelsearch.search import candidates, refreshing, snapshot
 from labelsearch.search.contest import Contest
+from labelsearch.shortlist import cells
+from labelsearch.shortlist.codes import FINE, ROUGH, Coder
 
 COUNT = 400
 
@@ -21,7 +26,9 @@ def scale_down(monkeypatch):
     monkeypatch.setattr(snapshot, "SAMPLE_SIZE", 64)
     monkeypatch.setattr(snapshot, "BLOCK_SIZE", 128)
     monkeypatch.setattr(candidates, "_MARGIN", 25)
-    monkeypatch.setattr(candidates, "TREES_PAY_FROM", 100)
+    monkeypatch.setattr(candidates, "_FINE_FACTOR", 2)
+    monkeypatch.setattr(candidates, "_ROUGH_FACTOR", 3)
+    monkeypatch.setattr(cells, "CELL_SIZE", 4)
 
 
 @pytest.fixture(autouse=True)
@@ -108,16 +115,33 @@ def test_a_filter_alone_gives_the_exact_ranking(large):
         assert list(large.search(where=where)) == list(large.search(where=where, exact=True))
 
 
-def test_annoy_finds_an_images_own_neighbours(large):
+def test_annoy_finds_an_images_own_neighbours_among_a_part_of_the_rows(large):
+    nearest = [hit.id for hit in large.search(landscape(999)[0], exact=True)]
     with large.snapshot() as view:
         (segment,) = view.segments
-        block = snapshot.Block(segment.ids[[7]])
-        query = {name: view.vectors(block, name).values[0] for name in ("gist", "sift", "color")}
-    weights = {name: 1 / segment.coder(name).spread for name in query}
-    squared = sum(
-        w * segment.distances(name, query[name], slice(None)) for name, w in weights.items()
-    )
-    assert set(np.argsort(squared)[:10]) <= set(segment.nearest_in_trees(query, 20))
+        packed = Extractor.bundled().describe(landscape(999)[0], segment.manifest.tree_weights)
+        vectors = {n: view.encoding(n).unpack([own]).values[0] for n, own in packed.items()}
+    probes = {name: segment.coder(name).probes(own)[ROUGH] for name, own in vectors.items()}
+    rows = segment.rows_near(probes, COUNT // 5)
+    assert len(rows) < COUNT / 3
+    assert set(nearest) <= set(segment.ids[rows])
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(0, 99))
+def test_cells_hold_every_row_once_and_stay_small_even_among_copies(count, different, seed):
+    random = np.random.default_rng(seed)
+    places = random.normal(size=(different, 5)).astype(np.float32)[np.arange(count) % different]
+    found = list(cells.split(np.arange(count), places.__getitem__, random))
+    assert sorted(np.concatenate(found)) == list(range(count))
+    assert all(0 < len(rows) <= 1.5 * cells.CELL_SIZE for rows in found)
+
+
+def test_fine_codes_give_the_distances_between_vectors_that_they_span():
+    vectors = np.random.default_rng(0).normal(size=(500, 60)).astype(np.float32)
+    coder = Coder.fit("mine", vectors)
+    codes, lengths = coder.encode(vectors)
+    estimates = coder.probes(vectors[0])[FINE].distances(codes[FINE], lengths)
+    assert estimates == pytest.approx(((vectors - vectors[0]) ** 2).sum(axis=1), abs=1)
 
 
 def test_later_images_are_found_at_once_then_get_a_segment_then_join_the_main_one(large):

@@ -1,27 +1,29 @@
 """Picking, from a large catalog's shortlist, the few images that are worth scoring exactly."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from labelsearch.arrays import Array
+from labelsearch.arrays import TINY, Array
 from labelsearch.db import contents
 from labelsearch.descriptors import is_layout
 from labelsearch.descriptors.label_map import LABEL_MAP
 from labelsearch.layout.conditions import matches
-from labelsearch.layout.distances import painting_costs
 from labelsearch.layout.painting import GRID
-from labelsearch.ranking import FUSIONS, Weights, best_first
+from labelsearch.ranking import FUSIONS, best_first, best_places
 from labelsearch.search.contest import Contest
 from labelsearch.search.measures import Measures
 from labelsearch.search.options import LAYOUT, WHERE, SearchOptions, Stages
 from labelsearch.search.selection import Selection
-from labelsearch.shortlist.segment import LAYOUT_GRID, Segment
+from labelsearch.shortlist.codes import FINE, ROUGH
+from labelsearch.shortlist.segment import LAYOUT_GRID, Segment, chosen
 
-# Codes lose detail, so more candidates are taken than are wanted.
-_SPARE_SHARE, _MARGIN = 0.25, 150
-_ROUGH_FACTOR = 3  # times as many again for ranks and layouts, which the codes follow less well
-TREES_PAY_FROM = 50_000
+# Codes lose detail, so each step passes on more images than the next one wants.
+_SPARE_SHARE, _MARGIN = 0.25, 100  # scored exactly, beyond those wanted
+_FINE_FACTOR = 12  # times as many are scored by fine codes
+_ROUGH_FACTOR = 150  # times as many by rough codes, where Annoy picks them
+_LOOSE_FACTOR = 3  # times as many again for ranks and layouts, which the codes follow less well
+_TREES_PAY_BELOW = 0.3  # of a segment's rows; for more, scanning them all is as quick
 
 
 def can_shortlist(measures: Measures, stages: Stages, options: SearchOptions) -> bool:
@@ -44,79 +46,97 @@ class Candidates:
 
     def for_contest(self, contest: Contest) -> Array:
         """Live content ids, in order."""
-        weights = contest.first_weights()
         wanted = contest.wanted + 2  # the query's own may be among them
         count = wanted + max(int(_SPARE_SHARE * wanted), _MARGIN)
-        count *= _ROUGH_FACTOR if self._fusion != "score" or LAYOUT in weights else 1
-        rankers = [
-            self._ranker(segment, rows, contest, weights)
+        if self._fusion != "score" or LAYOUT in contest.first_weights():
+            count *= _LOOSE_FACTOR
+        found = [
+            self._live(_Funnel(segment, rows, contest, self._measures, self._fusion), count)
             for segment, rows in zip(self._snapshot.segments, self._allowed, strict=True)
         ]
-        return np.unique(np.concatenate([self._live(ranker, count) for ranker in rankers]))
+        return np.unique(np.concatenate(found))
 
-    def _live(self, ranker: Callable[[int], Array], count: int) -> Sequence[int] | Array:
+    def _live(self, funnel: "_Funnel", count: int) -> Sequence[int] | Array:
         """Images removed since the segment was made must not take the place of others."""
         asked = count
         while True:
-            ids = ranker(asked)
+            ids = funnel.best(asked)
             live = np.isin(ids, contents.live_among(self._snapshot.connection, ids))
             if len(ids) < asked or live.sum() >= 0.9 * count:
                 return ids[live][:count]
             asked *= 4
 
-    def _ranker(
-        self, segment: Segment, rows: Array | slice, contest: Contest, weights: Weights
-    ) -> Callable[[int], Array]:
-        """From a count to that many of the segment's ids, best first."""
-        queries = {
-            name: contest.query_vector(name) for name in weights if name not in (LAYOUT, WHERE)
-        }
-        ids = segment.ids[rows]
-        scores: list[Array] = []
-        is_usual = self._fusion == "score" and weights == segment.manifest.tree_weights
-        has_trees = is_usual and isinstance(rows, slice) and len(ids) >= TREES_PAY_FROM
 
-        def best(count: int) -> Array:
-            if has_trees and count < len(ids) // 50:
-                found: Array = ids[segment.nearest_in_trees(queries, count)]
-                if len(found) == count:
-                    return found
-            if not scores:
-                scores.append(self._scores(segment, rows, contest, weights, queries))
-            chosen: Array = ids[best_first(ids, scores[0], count)]
-            return chosen
+class _Funnel:
+    """One query on one segment: from Annoy's cells, through rough codes, to fine ones."""
 
-        return best if len(ids) else lambda count: ids
-
-    def _scores(
+    def __init__(
         self,
         segment: Segment,
-        rows: Array | slice,
+        allowed: Array | None,
         contest: Contest,
-        weights: Weights,
-        queries: dict[str, Array],
-    ) -> Array:
-        if WHERE in weights and self._measures.condition:
-            return self._measures.condition.degree(segment.place_counts)[rows]
-        scores = np.zeros(len(segment.ids[rows]), np.float32)
-        for name, weight in weights.items():
-            if name == LAYOUT and self._measures.painting:
-                fine = painting_costs(self._measures.painting, self._measures.class_weights)
+        measures: Measures,
+        fusion: str,
+    ) -> None:
+        self._segment, self._allowed, self._measures = segment, allowed, measures
+        self._weights, self._reference = contest.first_weights(), contest.reference
+        self._fusion = fusion
+        self._probes = {
+            name: segment.coder(name).probes(contest.query_vector(name))
+            for name in self._weights
+            if name not in (LAYOUT, WHERE)
+        }
+
+    def best(self, count: int) -> Array:
+        """That many of the segment's ids, best first; fewer only if no more are allowed."""
+        rows = self._starting_rows(count)
+        ids = chosen(self._segment.ids, rows)
+        if not len(ids):
+            return ids
+        if WHERE in self._weights and self._measures.condition:
+            scores = chosen(self._measures.condition.degree(self._segment.place_counts), rows)
+        else:
+            if len(ids) > _FINE_FACTOR * count:
+                kept = best_places(ids, self._scores(ROUGH, rows), _FINE_FACTOR * count)
+                rows, ids = kept if rows is None else rows[kept], ids[kept]
+            scores = self._scores(FINE, rows)
+        ordered: Array = ids[best_first(ids, scores, count)]
+        return ordered
+
+    def _starting_rows(self, count: int) -> Array | None:
+        manifest, wanted = self._segment.manifest, _ROUGH_FACTOR * count
+        has_trees = self._allowed is None and self._weights == manifest.tree_weights
+        if not has_trees or wanted > _TREES_PAY_BELOW * manifest.count:
+            return self._allowed
+        rows = self._segment.rows_near({n: own[ROUGH] for n, own in self._probes.items()}, wanted)
+        return rows if len(rows) >= count else None
+
+    def _scores(self, level: str, rows: Array | None) -> Array:
+        scores = np.zeros(self._segment.manifest.count if rows is None else len(rows), np.float32)
+        for name, weight in self._weights.items():
+            if name == LAYOUT:
                 step = GRID // LAYOUT_GRID
-                costs = fine.reshape(LAYOUT_GRID, step, LAYOUT_GRID, step, -1).sum(axis=(1, 3))
-                squared = segment.layout_distances(costs.reshape(LAYOUT_GRID**2, -1), rows)
+                cells = self._measures.painting_costs.reshape(
+                    LAYOUT_GRID, step, LAYOUT_GRID, step, -1
+                )
+                costs = cells.sum(axis=(1, 3)).reshape(LAYOUT_GRID**2, -1)
+                squared = self._segment.layout_distances(costs, level, rows)
             else:
-                squared = segment.distances(name, queries[name], rows)
-            scores += weight * FUSIONS[self._fusion](squared, contest.reference[name])
+                squared = self._segment.distances(name, level, self._probes[name][level], rows)
+            if level == FINE:
+                scores += weight * FUSIONS[self._fusion](squared, self._reference[name])
+            else:  # ranks are slow to look up, and what leads by them is near the top by score
+                squared *= np.float32(weight / (self._reference[name].std() + TINY))
+                scores -= squared
         return scores
 
 
-def _allowed_rows(segment: Segment, selection: Selection) -> Array | slice:
+def _allowed_rows(segment: Segment, selection: Selection) -> Array | None:
     if selection.condition is None and selection.under is None:
-        return slice(None)
+        return None
     allowed = np.ones(len(segment.ids), bool)
     if selection.condition:
         allowed &= matches(selection.condition, segment.place_counts)
     if selection.under:
         allowed &= np.isin(segment.ids, selection.ids_under)
-    return slice(None) if allowed.all() else np.flatnonzero(allowed)
+    return None if allowed.all() else np.flatnonzero(allowed)

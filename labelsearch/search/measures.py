@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from labelsearch.arrays import Array
 from labelsearch.layout.conditions import Condition
@@ -27,11 +28,15 @@ class Measures:
     condition: Condition | None
     class_weights: Array | None
 
+    @cached_property
+    def painting_costs(self) -> Array:
+        assert self.painting
+        return painting_costs(self.painting, self.class_weights)
+
     def of(self, name: str, query: Query) -> Measure:
         snapshot, weights = self.snapshot, self.class_weights
-        if name == LAYOUT and self.painting:
-            costs = painting_costs(self.painting, weights)
-            return lambda block: painting_distances(snapshot.grids(block), costs)
+        if name == LAYOUT:
+            return lambda block: painting_distances(snapshot.grids(block), self.painting_costs)
         if name == WHERE and (condition := self.condition):
             return lambda block: 1 - condition.degree(snapshot.place_counts(block))
         own = snapshot.encoding(name).unpack([query.packed[name]])

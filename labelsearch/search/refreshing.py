@@ -13,8 +13,14 @@ from labelsearch.db.database import Database
 from labelsearch.descriptors.label_map import LABEL_MAP
 from labelsearch.progress import Progress
 from labelsearch.search.snapshot import BLOCK_SIZE, Block, Memory, Snapshot, in_blocks
-from labelsearch.shortlist.codes import DIMENSIONS, USUAL_DIMENSIONS, Coder
-from labelsearch.shortlist.segment import Manifest, Segment, file_stamps, folder_beside
+from labelsearch.shortlist.codes import Coder
+from labelsearch.shortlist.segment import (
+    SEGMENT_VERSION,
+    Manifest,
+    Segment,
+    file_stamps,
+    folder_beside,
+)
 from labelsearch.shortlist.writing import BlockData, write_segment
 
 PAYS_FROM = 5000  # images; below this, scanning them all adds under a tenth of a second
@@ -59,18 +65,10 @@ def _refreshed(snapshot: Snapshot, root: Path, progress: Progress, anew: bool) -
         if len(tail) <= most:
             coders = {name: main.coder(name) for name in names}
             return [main.manifest, _write(snapshot, root, tail, main, coders, versions, progress)]
-    sample = np.array(list(contents.sample(connection, _FITTED_ON)))
-    coders = {
-        name: Coder.fit(
-            snapshot.vectors(Block(sample), name).values, DIMENSIONS.get(name, USUAL_DIMENSIONS)
-        )
-        for name in names
-    }
-    return [
-        _write(
-            snapshot, root, contents.live_ids(connection, 0, None), None, coders, versions, progress
-        )
-    ]
+    sample = Block(np.array(list(contents.sample(connection, _FITTED_ON))))
+    coders = {name: Coder.fit(name, snapshot.vectors(sample, name).values) for name in names}
+    everything = contents.live_ids(connection, 0, None)
+    return [_write(snapshot, root, everything, None, coders, versions, progress)]
 
 
 def _write(
@@ -92,6 +90,7 @@ def _write(
     def blocks() -> Iterator[BlockData]:
         count = -(-len(ids) // BLOCK_SIZE)
         for block in progress(in_blocks(ids), desc="Building the shortlist", total=count):
+            snapshot.load(block, coders)
             labels = snapshot.labels_of(block) if LABEL_MAP.name in versions else []
             yield {name: snapshot.vectors(block, name).values for name in coders}, labels
 
@@ -101,4 +100,6 @@ def _write(
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    return Manifest(folder.name, file_stamps(folder), versions, len(ids), last_id, tree_weights)
+    return Manifest(
+        folder.name, file_stamps(folder), versions, len(ids), last_id, tree_weights, SEGMENT_VERSION
+    )

@@ -6,44 +6,87 @@ import numpy as np
 
 from labelsearch.arrays import TINY, Array, squared_distances
 
-DIMENSIONS = {"color": 32, "gist": 48, "semantic": 48, "label": 48}
-USUAL_DIMENSIONS = 64
-_ROWS_AT_ONCE = 2048  # as floats, they stay in the processor's cache
+ROUGH, FINE = "rough", "fine"
+"""Rough codes are read for many images, and fine ones for the best of those."""
+
+_DIMENSIONS = {"sift": (48, 320), "gist": (32, 192), "color": (24, 96), "label": (24, 64)}
+_USUAL_DIMENSIONS = (32, 192)
+# The cosine between what a code leaves out of a query and of its near neighbour. Taking it for 0
+# would favour bland images over a query's own copies.
+_ALIKE = {ROUGH: 0.4, FINE: 0.15}
+_VALUES_AT_ONCE = 200_000  # as floats, they stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A query, ready to be compared with the codes of one level of detail."""
+
+    point: Array
+    steps: Array
+    length: float
+
+    def distances(self, codes: Array, lengths: Array) -> Array:
+        """Estimates of the squared distances."""
+        factors = (-2 * self.point * self.steps).astype(np.float32)
+        squared: Array = lengths + np.float32(self.length)
+        at_once = _VALUES_AT_ONCE // len(factors)
+        for start in range(0, len(codes), at_once):
+            rows = slice(start, start + at_once)
+            squared[rows] += codes[rows].astype(np.float32) @ factors
+        return squared
 
 
 @dataclass(frozen=True, eq=False)
 class Coder:
     mean: Array
-    axes: Array  # (values, dimensions)
-    steps: Array  # (dimensions,): what one unit of a code stands for
+    axes: Array  # (values, dimensions of a fine code)
+    rough_dimensions: int
+    axis_steps: Array  # (dimensions,): what one unit of a code stands for
+    rest_step: float
     spread: float
     """Of a typical query's squared distances, by which fusion will divide them."""
 
     @classmethod
-    def fit(cls, sample: Array, dimensions: int) -> "Coder":
+    def fit(cls, name: str, sample: Array) -> "Coder":
         from sklearn.utils.extmath import randomized_svd
 
+        rough, fine = (min(d, *sample.shape) for d in _DIMENSIONS.get(name, _USUAL_DIMENSIONS))
         mean = sample.mean(axis=0)
         centred = sample - mean
-        axes = randomized_svd(centred, min(dimensions, *sample.shape), random_state=0)[2].T
-        steps = (1.25 * np.abs(centred @ axes).max(axis=0) + np.float32(1e-6)) / 127
+        axes = np.ascontiguousarray(randomized_svd(centred, fine, n_iter=4, random_state=0)[2].T)
+        # Images outside the sample reach further than those in it.
+        axis_steps = (1.25 * np.abs(centred @ axes).max(axis=0) + np.float32(1e-6)) / 127
+        rest_step = (float(np.linalg.norm(centred, axis=1).max()) + 1e-6) / 127
         spread = np.median(squared_distances(centred[:200], centred).std(axis=1)) + TINY
-        return cls(mean, np.ascontiguousarray(axes), steps, float(spread))
+        return cls(mean, axes, rough, axis_steps, rest_step, float(spread))
 
-    def project(self, vectors: Array) -> Array:
-        projected: Array = (vectors - self.mean) @ self.axes
-        return projected
+    def steps(self, level: str) -> Array:
+        return np.append(self.axis_steps[: self._dimensions(level)], np.float32(self.rest_step))
 
-    def encode(self, vectors: Array) -> tuple[Array, Array]:
-        """int8 codes, and the whole squared length of each centred vector."""
-        codes = np.rint(self.project(vectors) / self.steps).clip(-127, 127).astype(np.int8)
-        return codes, ((vectors - self.mean) ** 2).sum(axis=1)
+    def encode(self, vectors: Array) -> tuple[dict[str, Array], Array]:
+        """int8 codes by level, and the whole squared length of each centred vector."""
+        points, lengths = self._points(vectors)
+        codes = {
+            level: np.rint(own / self.steps(level)).clip(-127, 127).astype(np.int8)
+            for level, own in points.items()
+        }
+        return codes, lengths
 
-    def distances(self, query: Array, codes: Array, lengths: Array) -> Array:
-        """Squared distances, as if what the codes leave out were at right angles to the query."""
-        probe = -2 * self.project(query) * self.steps
-        squared: Array = lengths + ((query - self.mean) ** 2).sum()
-        for start in range(0, len(codes), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            squared[rows] += codes[rows].astype(np.float32) @ probe
-        return squared
+    def probes(self, query: Array) -> dict[str, Probe]:
+        points, (length,) = self._points(query[None])
+        for level, own in points.items():
+            own[0, -1] *= _ALIKE[level]
+        return {level: Probe(own[0], self.steps(level), length) for level, own in points.items()}
+
+    def _dimensions(self, level: str) -> int:
+        return self.rough_dimensions if level == ROUGH else len(self.axis_steps)
+
+    def _points(self, vectors: Array) -> tuple[dict[str, Array], Array]:
+        centred = vectors - self.mean
+        projected, lengths = centred @ self.axes, np.einsum("ij,ij->i", centred, centred)
+        points = {}
+        for level in (ROUGH, FINE):
+            kept = projected[:, : self._dimensions(level)]
+            rest = np.sqrt(np.maximum(lengths - np.einsum("ij,ij->i", kept, kept), 0))
+            points[level] = np.column_stack([kept, rest])
+        return points, lengths

@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from labelsearch.arrays import Array
 from labelsearch.modelfile import unpack_model
-from labelsearch.shortlist.codes import Coder
+from labelsearch.shortlist.cells import CellIndex
+from labelsearch.shortlist.codes import ROUGH, Coder, Probe
 
+SEGMENT_VERSION = 1  # of the files; a segment of another is built anew
 LAYOUT_GRID = 16
+_ROUGH_LAYOUT_CELLS = 40
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def folder_beside(catalog: Path) -> Path:
@@ -36,13 +39,19 @@ class Manifest:
     last_id: int
     tree_weights: Mapping[str, float]
     """The search that its Annoy index serves; empty if it has none."""
+    file_version: int
 
 
 class Segment:
-    """Everything is mapped at once, so that a writer may delete the folder meanwhile."""
+    """Everything is mapped at once, so that a writer may delete the folder meanwhile.
+
+    Its rows are in the order of their cells, so that a search touches few pages.
+    """
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.manifest = manifest
+        if manifest.file_version != SEGMENT_VERSION:
+            raise OSError(f"{folder} is from another release")
         if not manifest.stamps.items() <= file_stamps(folder).items():
             raise OSError(f"{folder} has changed")
         arrays = (name for name in manifest.stamps if name.endswith(".npy"))
@@ -51,13 +60,9 @@ class Segment:
             n[:-6]: np.memmap(folder / n, mode="r") for n in manifest.stamps if n.endswith(".coder")
         }
         self._coders: dict[str, Coder] = {}
-        self._trees: Any = None
         if manifest.tree_weights:
-            from annoy import AnnoyIndex
-
-            size = 1 + sum(self._arrays[f"{name}.codes"].shape[1] for name in manifest.tree_weights)
-            self._trees = AnnoyIndex(size, "euclidean")
-            self._trees.load(str(folder / "trees.ann"))
+            size = sum(self._arrays[f"{name}.{ROUGH}"].shape[1] for name in manifest.tree_weights)
+            self._cells = CellIndex(folder / "trees.ann", size, self._arrays["cell-starts"])
 
     @property
     def ids(self) -> Array:
@@ -79,36 +84,34 @@ class Segment:
             )
         return self._coders[name]
 
-    def distances(self, name: str, query: Array, rows: Array | slice) -> Array:
-        codes, lengths = (self._arrays[f"{name}.{part}"][rows] for part in ("codes", "lengths"))
-        return self.coder(name).distances(query, codes, lengths)
+    def distances(self, name: str, level: str, probe: Probe, rows: Array | None) -> Array:
+        codes, lengths = (self._arrays[f"{name}.{part}"] for part in (level, "lengths"))
+        return probe.distances(chosen(codes, rows), chosen(lengths, rows))
 
-    def layout_distances(self, costs: Array, rows: Array | slice) -> Array:
+    def layout_distances(self, costs: Array, level: str, rows: Array | None) -> Array:
         """(16 × 16, 256) costs of each label in each cell -> their sum for each image."""
+        painted = np.flatnonzero(costs.any(axis=1))
+        # Steps of the golden ratio spread evenly over a grid, where a fixed one keeps to columns.
+        spread = np.argsort(np.arange(len(painted)) * _GOLDEN_RATIO % 1)
+        cells = painted[spread[:_ROUGH_LAYOUT_CELLS]] if level == ROUGH else painted
         unit = costs.max() / 255
-        tables = np.rint(costs / unit).astype(np.uint8)
-        grids = self._arrays["grids"]
-        sums = np.zeros(len(self.ids[rows]), np.uint16)
-        for cell in np.flatnonzero(tables.any(axis=1)):
-            sums += cv2.LUT(grids[cell][rows][None], tables[cell])[0]
-        distances: Array = sums * np.float32(unit)
+        sums = np.zeros(len(self.ids if rows is None else rows), np.uint16)
+        for cell in cells:
+            table = np.rint(costs[cell] / unit).astype(np.uint8)
+            sums += cv2.LUT(chosen(self._arrays["grids"][cell], rows)[None], table)[0]
+        distances: Array = sums * np.float32(unit * len(painted) / len(cells))
         return distances
 
-    def nearest_in_trees(self, queries: Mapping[str, Array], count: int) -> Array:
-        """Rows, nearest first."""
-        weights = self.manifest.tree_weights
-        parts = [
-            self.coder(n).project(queries[n]) * tree_scale(self.coder(n), w)
-            for n, w in weights.items()
-        ]
-        found = self._trees.get_nns_by_vector(
-            [*np.concatenate(parts).tolist(), 0], count, SEARCH_FACTOR * count
-        )
-        rows: Array = self._arrays["tree-order"][found]
-        return rows
+    def rows_near(self, probes: Mapping[str, Probe], count: int) -> Array:
+        """About ``count`` rows, from the cells that are nearest by rough probes."""
+        weights = self.manifest.tree_weights.items()
+        parts = [probes[name].point * tree_scale(self.coder(name), w) for name, w in weights]
+        return self._cells.rows_near(np.concatenate(parts), count)
 
 
-SEARCH_FACTOR = 150  # Annoy looks at this many items for each that it returns
+def chosen(values: Array, rows: Array | None) -> Array:
+    """None stands for every row."""
+    return values if rows is None else values.take(rows, axis=0)
 
 
 def tree_scale(coder: Coder, weight: float) -> float:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labelsearch.arrays import Array, unit_sum
+from labelsearch.arrays import Array, runs, unit_sum
 from labelsearch.descriptors import APPEARANCE, DESCRIPTORS
 from labelsearch.descriptors.base import Vectors
 from labelsearch.ranking import Ranking, score_parts, total
@@ -31,10 +31,7 @@ class Gallery:
         return len(self.sizes)
 
     def rows_of(self, images: Array) -> Array:
-        sizes = self.sizes[images]
-        shifts = (np.cumsum(self.sizes) - self.sizes)[images] - (np.cumsum(sizes) - sizes)
-        rows: Array = np.repeat(shifts, sizes) + np.arange(sizes.sum())
-        return rows
+        return runs((np.cumsum(self.sizes) - self.sizes)[images], self.sizes[images])
 
     def subset(self, images: Array) -> "Gallery":
         rows = self.rows_of(images)
