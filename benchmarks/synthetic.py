@@ -40,7 +40,9 @@ def _add_mixes(source: ls.Catalog, path: Path, first: int, size: int) -> None:
     random = np.random.default_rng(0)
     with source.snapshot() as snapshot:
         block = Block(np.concatenate([one.ids for one in snapshot.blocks()]))
-        steps = {name: snapshot.vectors(block, name).steps for name in snapshot.names}
+        steps = {
+            name: snapshot.vectors(block, name).steps.astype(np.float32) for name in snapshot.names
+        }
         stored = snapshot.memory.descriptors
         packed = snapshot.packed(LABEL_MAP.name, block.ids)
     maps = [packed[content] for content in block.ids.tolist()]

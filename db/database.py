@@ -15,7 +15,6 @@ from labelsearch.errors import CatalogError
 from labelsearch.paths import file_identity
 
 _PAGE_SIZE = 16384  # vectors of 1 to 4 KB waste a fifth of the default 4 KB pages
-_CACHE_KILOBYTES = 24_000  # the pages of a query's candidates, read once for all descriptors
 _BUSY_SECONDS = 30
 _WAL_BYTES_KEPT = 24 << 20
 _CHECKPOINT_MILLISECONDS = 1000
@@ -150,7 +149,6 @@ class Database:
         )
         try:
             connection.execute("PRAGMA synchronous=NORMAL")
-            connection.execute(f"PRAGMA cache_size=-{_CACHE_KILOBYTES}")
             connection.execute(f"PRAGMA journal_size_limit={_WAL_BYTES_KEPT}")
         except sqlite3.Error:
             connection.close()

@@ -1,5 +1,6 @@
 """The array type of every signature. Docstrings give shapes and dtypes."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 TINY = 1e-12
+_VALUES_AT_ONCE = 150_000  # as floats, they stay in the processor's cache
 
 
 def unit_length(vectors: Array) -> Array:
@@ -33,6 +35,19 @@ def squared_distances(rows: Array, others: Array) -> Array:
     distances += np.einsum("ij,ij->i", rows, rows)[:, None]
     np.maximum(distances, 0, out=distances)
     return distances
+
+
+def by_row(measure: Callable[[Array], Array], whole_numbers: Array) -> Array:
+    """(n, d) -> (n,) float32, with only a few rows made floats at a time.
+
+    That is quicker than reading them all as floats, and they take a fraction of the memory.
+    """
+    measured = np.empty(len(whole_numbers), np.float32)
+    at_once = _VALUES_AT_ONCE // whole_numbers.shape[1] + 1
+    for start in range(0, len(measured), at_once):
+        rows = slice(start, start + at_once)
+        measured[rows] = measure(whole_numbers[rows].astype(np.float32, copy=False))
+    return measured
 
 
 def runs(starts: Array, sizes: Array) -> Array:

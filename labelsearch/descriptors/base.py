@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from labelsearch.arrays import Array
+from labelsearch.arrays import Array, by_row
 
 if TYPE_CHECKING:
     from labelsearch.descriptors.sift import Codebook
@@ -32,13 +32,12 @@ class Subject(Protocol):
 class Vectors:
     """Stored vectors, ready to compare."""
 
-    steps: Array  # (n, values) whole numbers, as float32
+    steps: Array  # (n, values) whole numbers
     scale: float
 
     @cached_property
     def squared_lengths(self) -> Array:
-        lengths: Array = np.einsum("ij,ij->i", self.steps, self.steps)
-        return lengths
+        return by_row(lambda rows: np.vecdot(rows, rows), self.steps)
 
     @property
     def values(self) -> Array:
@@ -50,7 +49,8 @@ class Vectors:
 
     def squared_distances(self, other: "Vectors") -> Array:
         """(n,) from the one vector in ``other``."""
-        products = self.steps @ other.steps[0]
+        own = other.steps[0].astype(np.float32)
+        products = by_row(lambda rows: rows @ own, self.steps)
         squared = self.squared_lengths - 2 * products.astype(np.float64) + other.squared_lengths[0]
         distances: Array = np.maximum(squared, 0) / self.scale**2
         return distances
@@ -74,7 +74,7 @@ class Encoding:
 
     def unpack(self, packed: Sequence[bytes]) -> Vectors:
         steps = np.frombuffer(b"".join(packed), self.dtype).reshape(len(packed), -1)
-        return Vectors(steps.astype(np.float32), self.scale)
+        return Vectors(steps, self.scale)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Contest:
         stages: Stages,
         measures: Measures,
         selection: Selection,
+        has_few_candidates: bool,
     ) -> None:
         self._query, self._options, self._stages = query, options, stages
         self._snapshot, self._painting, self._selection = (
@@ -50,8 +51,9 @@ class Contest:
         self._snapshot.load(sample, stages.descriptors)
         self.reference = {name: measure(sample) for name, measure in self._measures.items()}
         self._own_paths, self._left_out = selection.own_files(query)
-        # What only re-ranks is measured at the end, on the shortlist alone.
-        early = stages.first if stages.shortlist else stages.measured
+        # What only re-ranks is measured at the end, on the shortlist alone, unless reading those
+        # images again would cost more than measuring the rest.
+        early = stages.first if stages.shortlist and not has_few_candidates else stages.measured
         self._ids: Array = np.empty(0, np.int64)
         self._squared: dict[str, Array] = {name: np.empty(0) for name in early}
 
@@ -96,9 +98,8 @@ class Contest:
         missing = np.ones(len(self._ids), bool)
         for block in self._snapshot.memory.blocks or ():  # in memory, where the catalog is small
             inside = np.isin(self._ids, block.ids)
-            squared[inside] = self._distances(name, block)[
-                np.searchsorted(block.ids, self._ids[inside])
-            ]
+            places = np.searchsorted(block.ids, self._ids[inside])
+            squared[inside] = self._distances(name, block)[places]
             missing &= ~inside
         if missing.any():
             squared[missing] = self._measures[name](Block(self._ids[missing]))

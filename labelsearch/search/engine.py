@@ -53,7 +53,9 @@ def search(
     candidates = Candidates(measures, selection, options) if shortlisted else None
     while batch := list(islice(queries, _QUERIES_PER_SCAN)):
         contests = [
-            None if query.error else Contest(query, options, stages, measures, selection)
+            None
+            if query.error
+            else Contest(query, options, stages, measures, selection, shortlisted)
             for query in batch
         ]
         readable = [contest for contest in contests if contest]

@@ -27,7 +27,7 @@ _INDEX_AGAIN = (
     "run 'labelsearch index' with their drives plugged in, "
     "or forget them with 'labelsearch prune --under DIR'"
 )
-_BLOCKS_KEPT = 8  # about 200 MB with all five descriptors
+_BLOCKS_KEPT = 8  # about 90 MB with all five descriptors
 
 
 @dataclass(eq=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelsearch.arrays import TINY, Array, squared_distances
+from labelsearch.arrays import TINY, Array, by_row, squared_distances
 
 ROUGH, FINE = "rough", "fine"
 """Rough codes are read for many images, and fine ones for the best of those."""
@@ -14,7 +14,6 @@ _USUAL_DIMENSIONS = (32, 192)
 # The cosine between what a code leaves out of a query and of its near neighbour. Taking it for 0
 # would favour bland images over a query's own copies.
 _ALIKE = {ROUGH: 0.4, FINE: 0.15}
-_VALUES_AT_ONCE = 200_000  # as floats, they stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +27,9 @@ class Probe:
     def distances(self, codes: Array, lengths: Array) -> Array:
         """Estimates of the squared distances."""
         factors = (-2 * self.point * self.steps).astype(np.float32)
-        squared: Array = lengths + np.float32(self.length)
-        at_once = _VALUES_AT_ONCE // len(factors)
-        for start in range(0, len(codes), at_once):
-            rows = slice(start, start + at_once)
-            squared[rows] += codes[rows].astype(np.float32) @ factors
+        squared = by_row(lambda rows: rows @ factors, codes)
+        squared += lengths
+        squared += np.float32(self.length)
         return squared
 
 

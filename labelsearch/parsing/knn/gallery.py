@@ -41,7 +41,7 @@ class Gallery:
     @cached_property
     def vectors(self) -> dict[str, Vectors]:
         return {
-            name: Vectors(getattr(self, name).astype(np.float32), DESCRIPTORS[name].encoding.scale)
+            name: Vectors(getattr(self, name), DESCRIPTORS[name].encoding.scale)
             for name in (*APPEARANCE, "semantic")
         }
 
