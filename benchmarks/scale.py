@@ -5,15 +5,17 @@ import os
 import shutil
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import faiss
 import numpy as np
 from common import Bench, command, main, measured, report
 from parsing import seconds_each
 from PIL import Image, ImageOps
-from retrieval import catalog_of
+from retrieval import RERANKED, catalog_of
 from speed import quickest
 from synthetic import synthetic_catalog
 
@@ -23,12 +25,18 @@ from labelsearch.db.database import Database
 from labelsearch.extractor import Extractor
 from labelsearch.indexing.extract import Job
 from labelsearch.indexing.store import IndexReport, Writer
+from labelsearch.search import candidates
 
 LARGE = 1_000_000
-NARROW = "person > 12% at bottom"
 
 
-def kinds(bench: Bench, under: object) -> dict[str, dict[str, Any]]:
+def narrow_filter(catalog: ls.Catalog) -> str:
+    """One that keeps an image in 10,000, and those that tie with the last."""
+    last = catalog.search(where="person", k=catalog.info().images // 10_000)[-1]
+    return f"person >= {100 * last.score - 1e-4:.4f}%"
+
+
+def kinds(bench: Bench, catalog: ls.Catalog, under: object) -> dict[str, dict[str, Any]]:
     painting = (
         bench.data / "siftflow" / "labels" / f"{bench.listed('siftflow', 'test')[0].stem}.png"
     )
@@ -44,7 +52,7 @@ def kinds(bench: Bench, under: object) -> dict[str, dict[str, Any]]:
         "--layout with an image": {"layout": painting},
         "--layout alone": {"layout": painting, "using": "semantic"},
         "--where, common": {"where": "sky > 30%"},
-        "--where, narrow": {"where": NARROW},
+        "--where, narrow": {"where": narrow_filter(catalog)},
         "--under": {"under": under},
         "-k 1000": {"k": 1000},
     }
@@ -80,25 +88,34 @@ def faiss_seconds() -> float:
     return seconds_each(lambda row: faiss.knn(flat[[row]], flat, 10), range(9))
 
 
+def recall_of(catalog: ls.Catalog, queries: list[Path], options: dict[str, Any]) -> float:
+    quick, exact = (
+        [{hit.id for hit in hits[:10]} for hits in catalog.search_many(queries, exact=e, **options)]
+        for e in (False, True)
+    )
+    return float(np.mean([len(a & b) / len(b) for a, b in zip(quick, exact, strict=True) if b]))
+
+
 def warm_query(bench: Bench) -> None:
-    catalog, queries = synthetic_catalog(bench, LARGE), bench.listed("stanford", "test-0")[:25]
+    """No result is cached, but a second pass finds its pages in memory, as the peer does."""
+    catalog, queries = synthetic_catalog(bench, LARGE), bench.listed("stanford", "test-0")[:50]
     peer = faiss_seconds()
     report("faiss, exact, a million 512-value vectors, one thread", f"{peer * 1e3:.0f} ms")
-    for title, options in kinds(bench, "/synthetic/7").items():
-        ours = seconds_each(
-            lambda query, own=options: catalog.search(query, **own),
-            queries[: 25 if "rerank" in options else 5],
+    for title, options in kinds(bench, catalog, "/synthetic/7").items():
+        first, second = (seconds_each(partial(catalog.search, **options), queries) for _ in "12")
+        figures = f"{peer / second:.2f}× ({second * 1e3:.1f} ms; first pass {first * 1e3:.0f} ms)"
+        report(f"That / a warm query, {title}", figures)
+    narrow = catalog.search(where=narrow_filter(catalog), k=LARGE)
+    report("Images that the narrow filter keeps", str(len(narrow)))
+
+
+def synthetic_recall(bench: Bench) -> None:
+    catalog, queries = synthetic_catalog(bench, LARGE), bench.listed("stanford", "test-0")[:40]
+    for title, options in RERANKED.items():
+        report(
+            f"Recall@10 on the synthetic million, {title}",
+            f"{recall_of(catalog, queries, options):.3f}",
         )
-        report(f"That / a warm query, {title}", f"{peer / ours:.2f}× ({ours * 1e3:.0f} ms)")
-    report(f"Images with {NARROW}", str(len(catalog.search(where=NARROW, k=LARGE // 100))))
-    found = [
-        [{h.id for h in hits} for hits in catalog.search_many(queries, rerank="semantic", exact=e)]
-        for e in (False, True)
-    ]
-    report(
-        "Recall@10 there, --rerank semantic",
-        f"{np.mean([len(a & b) / 10 for a, b in zip(*found, strict=True)]):.3f}",
-    )
 
 
 def adding(bench: Bench) -> None:
@@ -137,19 +154,13 @@ def real_catalog(bench: Bench) -> tuple[ls.Catalog, Path]:
 
 def recall(bench: Bench) -> None:
     catalog, root = real_catalog(bench)
-    queries = catalog.paths()[::500]
-    for title, options in kinds(bench, root / "middle").items():
-        quick, exact = (
-            [
-                {hit.id for hit in hits[:10]}
-                for hits in catalog.search_many(queries, exact=own, **options)
-            ]
-            for own in (False, True)
-        )
-        shares = [len(one & other) / len(other) for one, other in zip(quick, exact, strict=True)]
-        report(
-            f"Recall@10 on {len(catalog.paths()):,} real images, {title}", f"{np.mean(shares):.3f}"
-        )
+    queries, what = catalog.paths()[7::499], f"Recall@10 on {catalog.info().images:,} real images"
+    for title, options in kinds(bench, catalog, root / "middle").items():
+        report(f"{what}, {title}", f"{recall_of(catalog, queries, options):.3f}")
+    # At this size a scan is as quick as Annoy, which is made to pick here as it would in millions.
+    with mock.patch.multiple(candidates, _ROUGH_FACTOR=0, _TREES_PAY_BELOW=1):
+        for title, options in RERANKED.items():
+            report(f"{what}, through Annoy, {title}", f"{recall_of(catalog, queries, options):.3f}")
 
 
 def writer(bench: Bench) -> None:
@@ -171,4 +182,4 @@ def writer(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"recall": recall})
+    main(__doc__, {part.__name__: part for part in (recall, synthetic_recall)})

@@ -7,9 +7,9 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from labelsearch.db.lists import LISTED_IDS, listed
-from labelsearch.db.tables import contents, descriptors, files, vectors
+from labelsearch.db.tables import contents, descriptors, files, gone, vectors
 
-_IS_LIVE = exists().where(files.c.content_id == contents.c.id)
+_IS_LIVE = contents.c.id.not_in(select(gone))
 _DIGESTS = select(contents).where(contents.c.id.in_(LISTED_IDS))
 
 
@@ -78,11 +78,15 @@ def live_ids(connection: Connection, after: int, limit: int | None) -> Sequence[
     return connection.scalars(chosen.order_by(files.c.content_id).limit(limit)).all()
 
 
-_LIVE_AMONG = select(files.c.content_id).distinct().where(files.c.content_id.in_(LISTED_IDS))
+_GONE_AMONG = select(gone).where(gone.c.content_id.in_(LISTED_IDS))
 
 
-def live_among(connection: Connection, ids: Iterable[int]) -> Sequence[int]:
-    return connection.scalars(_LIVE_AMONG, listed(ids)).all()
+def gone_among(connection: Connection, ids: Iterable[int]) -> Sequence[int]:
+    return connection.scalars(_GONE_AMONG, listed(ids)).all()
+
+
+def live_among(connection: Connection, ids: Collection[int]) -> list[int]:
+    return sorted(set(map(int, ids)).difference(gone_among(connection, ids)))
 
 
 def live_count(connection: Connection) -> int:
@@ -103,7 +107,8 @@ def lacking(connection: Connection, descriptor_id: int) -> Sequence[int]:
 
 
 def without_files(connection: Connection) -> dict[int, bytes]:
-    return {row.id: row.digest for row in connection.execute(select(contents).where(~_IS_LIVE))}
+    chosen = select(contents).where(contents.c.id.in_(select(gone)))
+    return {row.id: row.digest for row in connection.execute(chosen)}
 
 
 def discard(connection: Connection, ids: Collection[int]) -> None:

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, true
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, true
+from sqlalchemy.dialects.sqlite import insert
 
 from labelsearch.db.lists import LISTED_IDS, listed
 from labelsearch.db.tables import files, folders
@@ -59,8 +60,10 @@ def find(connection: Connection, path: bytes) -> File | None:
 
 
 def put(connection: Connection, rows: Sequence[File]) -> None:
-    if rows:
-        connection.execute(insert(files).prefix_with("OR REPLACE"), [r._asdict() for r in rows])
+    if rows:  # not OR REPLACE, whose deletions fire no trigger
+        new = insert(files)
+        upsert = new.on_conflict_do_update(index_elements=["path"], set_=dict(new.excluded))
+        connection.execute(upsert, [row._asdict() for row in rows])
 
 
 def remove(connection: Connection, paths: Sequence[bytes]) -> None:

@@ -1,6 +1,7 @@
 """The schema. A change to it needs a new FORMAT_VERSION and a migration."""
 
 from sqlalchemy import (
+    DDL,
     JSON,
     Boolean,
     Column,
@@ -11,6 +12,7 @@ from sqlalchemy import (
     String,
     Table,
     UniqueConstraint,
+    event,
 )
 
 APPLICATION_ID = int.from_bytes(b"LBLS")
@@ -71,6 +73,17 @@ files = Table(
     Column("failure", String),  # why there is no content
     sqlite_with_rowid=False,
 )
+
+# Ids of contents that no file has any more, pruned or not. Looking a query's candidates up among
+# these few takes a tenth of the time that it does among all files.
+gone = Table("gone", metadata, Column("content_id", Integer, primary_key=True))
+
+_LEAVES = """INSERT INTO gone SELECT OLD.content_id WHERE OLD.content_id IS NOT NULL
+    AND NOT EXISTS (SELECT 1 FROM files WHERE content_id = OLD.content_id);"""
+_ARRIVES = "DELETE FROM gone WHERE content_id = NEW.content_id;"
+for change, steps in {"INSERT": _ARRIVES, "UPDATE": _LEAVES + _ARRIVES, "DELETE": _LEAVES}.items():
+    trigger = f"CREATE TRIGGER gone_on_{change.lower()} AFTER {change} ON files BEGIN {steps} END"
+    event.listen(metadata, "after_create", DDL(trigger))  # type: ignore[no-untyped-call]
 
 vectors = Table(
     "vectors",

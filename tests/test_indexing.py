@@ -12,6 +12,8 @@ from support import landscape, names, one_line_error, records, run, run_process,
 
 import labelsearch as ls
 from labelsearch import extractor
+from labelsearch.db import contents, files
+from labelsearch.db.database import Database
 from labelsearch.errors import CatalogError, ImageError
 from labelsearch.indexing import extract
 from labelsearch.indexing.walk import Walk
@@ -291,3 +293,17 @@ def test_a_folder_whose_only_images_are_in_another_indexed_folder_is_not_offline
     for name in ALL:
         (folder / name).unlink()
     assert counts(filled.index()) == {"removed": 4, "unchanged": 1}
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([1, 2, 3, None, "remove"]))))
+def test_a_content_is_gone_exactly_while_no_file_has_it(tmp_path_factory, changes):
+    database, held, seen = Database(tmp_path_factory.mktemp("gone") / "x.db"), {}, set()
+    with closing(database), database.changing(create=True), database.writing() as connection:
+        for name, content in changes:
+            if content == "remove":
+                files.remove(connection, [name.encode()])
+            else:
+                files.put(connection, [files.File(name.encode(), b"", content, None)])
+            held[name] = content
+            seen |= {content} - {None, "remove"}
+            assert set(contents.gone_among(connection, [1, 2, 3])) == seen - set(held.values())

@@ -20,8 +20,8 @@ from labelsearch.shortlist.segment import LAYOUT_GRID, Segment, chosen
 
 # Codes lose detail, so each step passes on more images than the next one wants.
 _SPARE_SHARE, _MARGIN = 0.25, 100  # scored exactly, beyond those wanted
-_FINE_FACTOR = 12  # times as many are scored by fine codes
-_ROUGH_FACTOR = 150  # times as many by rough codes, where Annoy picks them
+_FINE_FACTOR = 8  # times as many are scored by fine codes
+_ROUGH_FACTOR = 100  # times as many by rough codes, where Annoy picks them
 _LOOSE_FACTOR = 3  # times as many again for ranks and layouts, which the codes follow less well
 _TREES_PAY_BELOW = 0.3  # of a segment's rows; for more, scanning them all is as quick
 
@@ -61,7 +61,7 @@ class Candidates:
         asked = count
         while True:
             ids = funnel.best(asked)
-            live = np.isin(ids, contents.live_among(self._snapshot.connection, ids))
+            live = ~np.isin(ids, contents.gone_among(self._snapshot.connection, ids))
             if len(ids) < asked or live.sum() >= 0.9 * count:
                 return ids[live][:count]
             asked *= 4
@@ -104,7 +104,9 @@ class _Funnel:
         return ordered
 
     def _starting_rows(self, count: int) -> Array | None:
-        manifest, wanted = self._segment.manifest, _ROUGH_FACTOR * count
+        manifest = self._segment.manifest
+        # On real images, the rows that hold a query's neighbours grow as the root of their number.
+        wanted = int(count * max(_ROUGH_FACTOR, manifest.count**0.5 / 10))
         has_trees = self._allowed is None and self._weights == manifest.tree_weights
         if not has_trees or wanted > _TREES_PAY_BELOW * manifest.count:
             return self._allowed

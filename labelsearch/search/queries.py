@@ -58,9 +58,7 @@ def described_queries(
     )
     for path, content in zip(paths, known, strict=True):
         if content is not None:
-            yield Query(
-                path, {n: snapshot.packed(n, [content])[content] for n in everything}, content
-            )
+            yield Query(path, snapshot.described(content, everything), content)
         elif isinstance(packed := next(extracted), ImageError):
             yield Query(path, error=ImageError(str(path or packed.source), packed.cause))
         else:
@@ -130,5 +128,5 @@ def stored_vectors(
     content = known_content(snapshot, _path_of(snapshot, path), list(fingerprints))
     if content is None:
         return None
-    found = {name: snapshot.packed(name, [content]).get(content, b"") for name in fingerprints}
-    return found if all(found.values()) else None
+    found = snapshot.described(content, fingerprints)
+    return found if len(found) == len(fingerprints) else None

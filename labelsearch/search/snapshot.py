@@ -137,6 +137,12 @@ class Snapshot:
     def packed(self, name: str, ids: Sequence[int] | Array) -> dict[int, bytes]:
         return contents.get_vectors(self.connection, self.memory.descriptors[name].id, ids)
 
+    def described(self, content: int, names: Iterable[str]) -> dict[str, bytes]:
+        """Those of these descriptors that one content has."""
+        name_of = {self.memory.descriptors[name].id: name for name in names}
+        found = contents.get_several(self.connection, list(name_of), [content])
+        return {name_of[stored]: own[content] for stored, own in found.items() if own}
+
     def vectors(self, block: Block, name: str) -> Vectors:
         self.load(block, [name])
         return block.vectors[name]

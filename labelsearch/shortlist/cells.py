@@ -17,7 +17,7 @@ _SAMPLED = 64  # rows for each centre that k-means fits
 _ITERATIONS = 8
 _ROWS_AT_ONCE = 8192
 _TREES = 16
-_SEARCH_FACTOR = 10  # Annoy looks at this many cells for each that it returns
+_SEARCH_FACTOR = 8  # Annoy looks at this many cells for each that it returns
 
 Points = Callable[[Array], Array]
 """From rows to their (n, dimensions) float32 places. All at once might not fit in memory."""

@@ -9,8 +9,10 @@ from labelsearch.arrays import TINY, Array, by_row, squared_distances
 ROUGH, FINE = "rough", "fine"
 """Rough codes are read for many images, and fine ones for the best of those."""
 
-_DIMENSIONS = {"sift": (48, 320), "gist": (32, 192), "color": (24, 96), "label": (24, 64)}
-_USUAL_DIMENSIONS = (32, 192)
+# With the length of the rest, a rough code has 32 bytes, the most that NumPy gathers quickly.
+_AXES = {ROUGH: slice(31), FINE: slice(None)}
+_FINE_DIMENSIONS = {"sift": 320, "color": 96, "semantic": 128, "label": 64}
+_USUAL_FINE_DIMENSIONS = 192
 # The cosine between what a code leaves out of a query and of its near neighbour. Taking it for 0
 # would favour bland images over a query's own copies.
 _ALIKE = {ROUGH: 0.4, FINE: 0.15}
@@ -37,7 +39,6 @@ class Probe:
 class Coder:
     mean: Array
     axes: Array  # (values, dimensions of a fine code)
-    rough_dimensions: int
     axis_steps: Array  # (dimensions,): what one unit of a code stands for
     rest_step: float
     spread: float
@@ -47,7 +48,7 @@ class Coder:
     def fit(cls, name: str, sample: Array) -> "Coder":
         from sklearn.utils.extmath import randomized_svd
 
-        rough, fine = (min(d, *sample.shape) for d in _DIMENSIONS.get(name, _USUAL_DIMENSIONS))
+        fine = min(_FINE_DIMENSIONS.get(name, _USUAL_FINE_DIMENSIONS), *sample.shape)
         mean = sample.mean(axis=0)
         centred = sample - mean
         axes = np.ascontiguousarray(randomized_svd(centred, fine, n_iter=4, random_state=0)[2].T)
@@ -55,10 +56,10 @@ class Coder:
         axis_steps = (1.25 * np.abs(centred @ axes).max(axis=0) + np.float32(1e-6)) / 127
         rest_step = (float(np.linalg.norm(centred, axis=1).max()) + 1e-6) / 127
         spread = np.median(squared_distances(centred[:200], centred).std(axis=1)) + TINY
-        return cls(mean, axes, rough, axis_steps, rest_step, float(spread))
+        return cls(mean, axes, axis_steps, rest_step, float(spread))
 
     def steps(self, level: str) -> Array:
-        return np.append(self.axis_steps[: self._dimensions(level)], np.float32(self.rest_step))
+        return np.append(self.axis_steps[_AXES[level]], np.float32(self.rest_step))
 
     def encode(self, vectors: Array) -> tuple[dict[str, Array], Array]:
         """int8 codes by level, and the whole squared length of each centred vector."""
@@ -75,15 +76,12 @@ class Coder:
             own[0, -1] *= _ALIKE[level]
         return {level: Probe(own[0], self.steps(level), length) for level, own in points.items()}
 
-    def _dimensions(self, level: str) -> int:
-        return self.rough_dimensions if level == ROUGH else len(self.axis_steps)
-
     def _points(self, vectors: Array) -> tuple[dict[str, Array], Array]:
         centred = vectors - self.mean
         projected, lengths = centred @ self.axes, np.einsum("ij,ij->i", centred, centred)
         points = {}
-        for level in (ROUGH, FINE):
-            kept = projected[:, : self._dimensions(level)]
+        for level, axes in _AXES.items():
+            kept = projected[:, axes]
             rest = np.sqrt(np.maximum(lengths - np.einsum("ij,ij->i", kept, kept), 0))
             points[level] = np.column_stack([kept, rest])
         return points, lengths
