@@ -28,6 +28,7 @@ def scale_down(monkeypatch):
     monkeypatch.setattr(candidates, "_MARGIN", 25)
     monkeypatch.setattr(candidates, "_FINE_FACTOR", 2)
     monkeypatch.setattr(candidates, "_ROUGH_FACTOR", 3)
+    monkeypatch.setattr(candidates, "_LEAST_BREADTH", 0)
     monkeypatch.setattr(cells, "CELL_SIZE", 4)
 
 

@@ -44,6 +44,10 @@ class Vectors:
         values: Array = self.steps / np.float32(self.scale)
         return values
 
+    def as_floats(self) -> "Vectors":
+        """Larger, and quicker to compare many times."""
+        return Vectors(self.steps.astype(np.float32), self.scale)
+
     def take(self, places: Array) -> "Vectors":
         return Vectors(self.steps[places], self.scale)
 

@@ -22,6 +22,7 @@ from labelsearch.shortlist.segment import LAYOUT_GRID, Segment, chosen
 _SPARE_SHARE, _MARGIN = 0.25, 100  # scored exactly, beyond those wanted
 _FINE_FACTOR = 8  # times as many are scored by fine codes
 _ROUGH_FACTOR = 100  # times as many by rough codes, where Annoy picks them
+_LEAST_BREADTH = 300  # those factors apply to no fewer: the very nearest are the hardest to find
 _LOOSE_FACTOR = 3  # times as many again for ranks and layouts, which the codes follow less well
 _TREES_PAY_BELOW = 0.3  # of a segment's rows; for more, scanning them all is as quick
 
@@ -89,15 +90,16 @@ class _Funnel:
 
     def best(self, count: int) -> Array:
         """That many of the segment's ids, best first; fewer only if no more are allowed."""
-        rows = self._starting_rows(count)
+        breadth = max(count, _LEAST_BREADTH)
+        rows = self._starting_rows(breadth)
         ids = chosen(self._segment.ids, rows)
         if not len(ids):
             return ids
         if WHERE in self._weights and self._measures.condition:
             scores = chosen(self._measures.condition.degree(self._segment.place_counts), rows)
         else:
-            if len(ids) > _FINE_FACTOR * count:
-                kept = best_places(ids, self._scores(ROUGH, rows), _FINE_FACTOR * count)
+            if len(ids) > _FINE_FACTOR * breadth:
+                kept = best_places(ids, self._scores(ROUGH, rows), _FINE_FACTOR * breadth)
                 rows, ids = kept if rows is None else rows[kept], ids[kept]
             scores = self._scores(FINE, rows)
         ordered: Array = ids[best_first(ids, scores, count)]

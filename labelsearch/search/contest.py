@@ -59,7 +59,7 @@ class Contest:
 
     def consider(self, block: Block) -> None:
         self._snapshot.load(block, self._squared)
-        allowed = ~np.isin(block.ids, self._left_out)
+        allowed = (block.ids[:, None] != self._left_out).all(axis=1)
         self._ids = np.append(self._ids, block.ids[allowed])
         for name, before in self._squared.items():
             self._squared[name] = np.append(before, self._distances(name, block)[allowed])

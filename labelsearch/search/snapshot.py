@@ -154,7 +154,10 @@ class Snapshot:
             ids = block.ids.tolist()
             for stored, packed in contents.get_several(self.connection, list(missing), ids).items():
                 name = missing[stored]
-                block.vectors[name] = self.encoding(name).unpack([packed[i] for i in ids])
+                vectors = self.encoding(name).unpack([packed[i] for i in ids])
+                block.vectors[name] = (
+                    vectors.as_floats() if block is self.memory.sample else vectors
+                )
 
     def label_maps(self, ids: Sequence[int] | Array) -> dict[int, Array]:
         return {i: unpack_labels(p) for i, p in self.packed(LABEL_MAP.name, ids).items()}
