@@ -53,7 +53,8 @@ def measured(arguments: Sequence[str]) -> Cost:
 
     def watch() -> None:
         nonlocal peak
-        while not finished.wait(0.05):
+        # Ever more rarely, since looking takes a few percent of a core from what is measured.
+        while not finished.wait(max(0.02, (time.perf_counter() - start) / 50)):
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))

@@ -51,10 +51,10 @@ def indexing(bench: Bench) -> None:
 def camera(bench: Bench) -> None:
     photos, folder = sorted((bench.data / "photos").iterdir()), bench.work / "camera"
     folder.mkdir(exist_ok=True)
-    for number in range(40 * len(photos)):  # a different last byte makes each a new image
+    for number in range(1000):  # a different last byte makes each a new image
         source = photos[number % len(photos)].read_bytes()
         (folder / f"{number}.jpg").write_bytes(source + str(number).encode())
-    each = fresh_index(bench, folder).cpu_seconds / (40 * len(photos))
+    each = fresh_index(bench, folder).cpu_seconds / 1000
     shutil.rmtree(folder)
     start = time.process_time()
     for path in photos:
