@@ -23,7 +23,7 @@ import labelsearch as ls
 from labelsearch.db import settings
 from labelsearch.db.database import Database
 from labelsearch.extractor import Extractor
-from labelsearch.indexing.extract import Job
+from labelsearch.indexing.job import Job
 from labelsearch.indexing.store import IndexReport, Writer
 from labelsearch.search import candidates
 

@@ -13,7 +13,7 @@ from labelsearch.db import contents, files, settings
 from labelsearch.db.database import Database
 from labelsearch.db.files import File
 from labelsearch.errors import ImageError
-from labelsearch.indexing.extract import Job
+from labelsearch.indexing.job import Job
 from labelsearch.stamps import DIGEST_BYTES
 
 _BATCH = 256

@@ -1,0 +1,61 @@
+"""The work on one file. Workers import this, and so are spared the database's libraries."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from labelsearch.classes import Classes
+from labelsearch.errors import ImageError
+from labelsearch.extractor import Extractor
+from labelsearch.features.frame import Frame
+from labelsearch.indexing.masks import MaskRef, list_digest
+from labelsearch.raw import check_raw_support
+from labelsearch.stamps import current_stamp, file_digest
+
+
+@dataclass(frozen=True)
+class Job:
+    path: bytes
+    stamp: bytes
+    mask: MaskRef | None = None
+    digest: bytes = b""
+    wanted: tuple[str, ...] = ()
+    """The descriptors to compute: none if the catalog, or an earlier job, has them."""
+    vectors: Mapping[str, bytes] = field(default_factory=dict)
+    error: ImageError | None = None
+
+    def failed(self, cause: str) -> "Job":
+        """For a cause outside the file's bytes, so that the next run tries again."""
+        return replace(self, error=ImageError(os.fsdecode(self.path), cause, in_bytes=False))
+
+
+def hashed(job: Job) -> Job:
+    name = os.fsdecode(job.path)
+    try:
+        check_raw_support(name)
+        digest = file_digest(name)
+        if job.mask:
+            labels = file_digest(job.mask.path) if job.mask.path else job.path
+            digest += hashlib.sha256(labels + list_digest(job.mask.class_list)).digest()
+    except ImageError as error:
+        return replace(job, error=error)
+    return replace(job, digest=digest)
+
+
+def run_job(extractor: Extractor, classes: Classes, job: Job) -> Job:
+    if job.error:
+        return job
+    name = os.fsdecode(job.path)
+    try:
+        if job.wanted:
+            frame = Frame(name)
+            scene = job.mask.scene(name, classes) if job.mask else None
+            job = replace(job, vectors=extractor.describe(frame, job.wanted, scene))
+    except ImageError as error:
+        job = replace(job, error=error)
+    if (stamp := current_stamp(job.path)) is None:
+        return job.failed("it is gone, or out of the worker's reach")
+    if not job.stamp.startswith(stamp):
+        return job.failed("it changed while it was being read")
+    return job
