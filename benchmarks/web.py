@@ -17,6 +17,8 @@ from parsing import seconds_each
 from retrieval import catalog_of
 from synthetic import synthetic_catalog
 
+LOAD_SECONDS = 180
+
 
 @contextmanager
 def served(bench: Bench, catalog: Path) -> Iterator[tuple[int, psutil.Process]]:
@@ -41,12 +43,14 @@ def ask(connection: http.client.HTTPConnection, route: str, body: object = None)
 
 def overhead(bench: Bench) -> None:
     catalog, queries = synthetic_catalog(bench, 100_000), bench.listed("stanford", "test-0")
-    direct = seconds_each(lambda path: catalog.search(path, rerank="semantic"), queries)
+    bodies = [{"image": {"path": str(path)}, "rerank": ["semantic"]} for path in queries]
     with served(bench, catalog.path) as (port, _):
-        connection = http.client.HTTPConnection("127.0.0.1", port)
-        bodies = [{"image": {"path": str(path)}, "rerank": ["semantic"]} for path in queries]
-        statuses = set()
-        remote = seconds_each(lambda body: statuses.add(ask(connection, "search", body)), bodies)
+        connection, statuses = http.client.HTTPConnection("127.0.0.1", port), set()
+        for _ in "12":  # or the first of the two would read the pages for the other
+            direct = seconds_each(lambda path: catalog.search(path, rerank="semantic"), queries)
+            remote = seconds_each(
+                lambda body: statuses.add(ask(connection, "search", body)), bodies
+            )
     report(
         f"Search over HTTP / in Python, 100,000 images, status {statuses}",
         f"{remote / direct:.2f}× ({remote * 1e3:.0f} ms)",
@@ -54,44 +58,45 @@ def overhead(bench: Bench) -> None:
 
 
 def load(bench: Bench) -> None:
+    """A folder is indexed and forgotten by turns, so that the catalog itself does not grow."""
     for old in bench.work.glob("load.db*"):
         old.unlink()
     catalog = catalog_of(bench, "load", bench.data / "corel1k")
-    folders = [bench.data / name / "images" for name in ("siftflow", "stanford")]
-    end, log = time.monotonic() + 60, Path(f"{catalog.path}-wal")
-    with served(bench, catalog.path) as (port, server), ThreadPoolExecutor(16) as clients:
+    folder = bench.data / "stanford" / "images"
+    end, log = time.monotonic() + LOAD_SECONDS, Path(f"{catalog.path}-wal")
 
-        def client(seed: int) -> list[int]:
-            connection, random = (
-                http.client.HTTPConnection("127.0.0.1", port),
-                np.random.default_rng(seed),
-            )
-            statuses = []
-            while time.monotonic() < end:
-                image = int(random.integers(1, 1000))
-                statuses.append(
-                    ask(connection, "search", {"image": {"id": image}, "rerank": ["semantic"]})
-                )
-                statuses.append(ask(connection, f"images/{image}/thumbnail"))
-            return statuses
+    def indexer() -> None:
+        while time.monotonic() < end:
+            for step in (["index", folder, "--workers", 1], ["prune", "--under", folder]):
+                arguments = command(*step, "--catalog", catalog.path)
+                subprocess.run(arguments, check=True, capture_output=True)
 
-        running = [clients.submit(client, seed) for seed in range(16)]
-        arguments = command("index", *folders, "--catalog", catalog.path, "--workers", 1)
-        indexer, samples = (
-            subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
-            [],
-        )
+    def client(port: int, seed: int) -> list[int]:
+        connection, statuses = http.client.HTTPConnection("127.0.0.1", port), []
+        random = np.random.default_rng(seed)
+        while time.monotonic() < end:
+            image = int(random.integers(1, 1000))
+            body = {"image": {"id": image}, "rerank": ["semantic"]}
+            statuses += [
+                ask(connection, "search", body),
+                ask(connection, f"images/{image}/thumbnail"),
+            ]
+        return statuses
+
+    with served(bench, catalog.path) as (port, server), ThreadPoolExecutor(17) as threads:
+        clients = [threads.submit(client, port, seed) for seed in range(16)]
+        indexing, samples = threads.submit(indexer), []
         while time.monotonic() < end:
             samples.append((server.memory_info().rss, log.stat().st_size if log.exists() else 0))
             time.sleep(0.5)
-        statuses = [status for one in running for status in one.result()]
-        indexer.wait()
+        statuses = [status for one in clients for status in one.result()]
+        indexing.result()
     report(
-        "16 clients for a minute during index: errors",
+        f"16 clients for {LOAD_SECONDS} s during index: errors",
         f"{sum(s != 200 for s in statuses)} of {len(statuses):,}",
     )
-    peaks = np.array([part.max(axis=0) for part in np.array_split(np.array(samples), 4)]) // 10**6
-    report("Peak MB in each quarter: the server's memory, the WAL", f"{peaks[:, 0]}, {peaks[:, 1]}")
+    peaks = np.array([part.max(axis=0) for part in np.array_split(np.array(samples), 6)]) // 10**6
+    report("Peak MB in each sixth: the server's memory, the WAL", f"{peaks[:, 0]}, {peaks[:, 1]}")
 
 
 def thumbnails(bench: Bench) -> None:

@@ -1,6 +1,7 @@
 """Reranker: the public way to reorder another engine's results."""
 
 import os
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -73,6 +74,7 @@ class Reranker:
         self._extractor = self._models(parser)
         self._describe = Describer(self._extractor, workers, allow_private_hosts)
         self._owned.callback(self._describe.close)
+        weakref.finalize(self, self._owned.close)  # a server drops one that requests may still use
 
     def __enter__(self) -> Self:
         return self

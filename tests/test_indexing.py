@@ -15,7 +15,7 @@ from labelsearch import extractor
 from labelsearch.db import contents, files
 from labelsearch.db.database import Database
 from labelsearch.errors import CatalogError, ImageError
-from labelsearch.indexing import extract
+from labelsearch.indexing import job
 from labelsearch.indexing.walk import Walk
 
 QUERY = landscape(99)[0]
@@ -48,7 +48,7 @@ def other_parser(labelled, tmp_path_factory):
 
 
 def test_an_unchanged_folder_opens_no_image(filled, folder, monkeypatch):
-    monkeypatch.setattr(extract, "file_digest", None)
+    monkeypatch.setattr(job, "file_digest", None)
     assert counts(filled.index(folder)) == counts(filled.index()) == {"unchanged": 4}
 
 
@@ -91,7 +91,7 @@ def test_bad_files_are_remembered_until_they_change_and_shift_nothing(catalog, f
 def test_a_file_that_could_not_be_opened_or_was_being_written_is_tried_again(
     catalog, folder, monkeypatch
 ):
-    real = extract.file_digest
+    real = job.file_digest
 
     def unlucky(path):
         if path.endswith("0.jpg"):
@@ -103,7 +103,7 @@ def test_a_file_that_could_not_be_opened_or_was_being_written_is_tried_again(
         return digest
 
     with monkeypatch.context() as patched:
-        patched.setattr(extract, "file_digest", unlucky)
+        patched.setattr(job, "file_digest", unlucky)
         causes = [error.cause for error in catalog.index(folder).skipped]
     assert causes == ["permission denied", "it changed while it was being read"]
     assert counts(catalog.index(folder)) == {"described": 2, "unchanged": 2}

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from support import landscape, names, one_line_error, records, run
@@ -137,3 +138,13 @@ def test_a_trec_run_with_a_folder_of_queries(folder):
     assert result.stdout.splitlines() == expected
     assert "Query 302 keeps its order" in result.stderr
     assert "2 queries" in one_line_error("rerank", folder / "0.jpg", "run.txt", status=2)
+
+
+def test_a_reranker_that_is_dropped_stops_its_workers(photos):
+    before = set(psutil.Process().children())
+    reranker = ls.Reranker(workers=1)
+    reranker.rerank(photos / "0.jpg", [landscape(seed)[0] for seed in range(40)])
+    started = set(psutil.Process().children()) - before
+    (worker,) = (child for child in started if "--process-name" in child.cmdline())
+    del reranker
+    assert not worker.is_running()
