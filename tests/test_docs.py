@@ -1,5 +1,6 @@
 """The documented commands and examples, run as they are written."""
 
+import inspect
 import json
 import re
 import shlex
@@ -12,6 +13,8 @@ import numpy as np
 import pytest
 from PIL import Image
 from support import ROOT, run, write_dataset, write_photos
+
+import labelsearch as ls
 
 PAGES = sorted(page for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
 # These have tests of their own, which start what they need.
@@ -75,3 +78,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
             ]
+
+
+def test_the_python_page_has_every_public_name_and_argument():
+    page = set(re.findall(r"\w+", (ROOT / "docs" / "python.md").read_text()))
+    named = {name: getattr(ls, name) for name in dir(ls)}
+    for kind in (ls.Catalog, ls.Reranker):
+        named |= {name: member for name, member in vars(kind).items() if name[0] != "_"}
+    functions = [ls.Reranker, *filter(inspect.isfunction, named.values())]
+    arguments = {name for own in functions for name in inspect.signature(own).parameters}
+    assert (named.keys() | arguments) - page == {"self"}
