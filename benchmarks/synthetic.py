@@ -12,6 +12,7 @@ from common import Bench
 from retrieval import catalog_of
 
 import labelsearch as ls
+from labelsearch.catalog import reader_of
 from labelsearch.descriptors.label_map import LABEL_MAP
 from labelsearch.search.snapshot import Block
 
@@ -38,7 +39,7 @@ def synthetic_catalog(bench: Bench, size: int) -> ls.Catalog:
 
 def _add_mixes(source: ls.Catalog, path: Path, first: int, size: int) -> None:
     random = np.random.default_rng(0)
-    with source.snapshot() as snapshot:
+    with reader_of(source).snapshot() as snapshot:
         block = Block(np.concatenate([one.ids for one in snapshot.blocks()]))
         steps = {
             name: snapshot.vectors(block, name).steps.astype(np.float32) for name in snapshot.names

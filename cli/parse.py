@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from labelsearch.cli.console import counted, progress, show, warn
-from labelsearch.cli.options import PATH, chosen_parser, parser_options
+from labelsearch.cli.options import PATH, chosen_parser, parser_options, workers_option
 from labelsearch.errors import ImageError, LabelsearchError
 from labelsearch.paths import printable
 
@@ -11,6 +11,7 @@ from labelsearch.paths import printable
 @click.command()
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH)
 @parser_options
+@workers_option
 @click.option("--overlay", is_flag=True, help="Also write <stem>.overlay.png, with a legend.")
 @click.option("--out", required=True, type=PATH, metavar="DIR", help="For masks and classes.txt.")
 def parse(
@@ -19,6 +20,7 @@ def parse(
     neural: bool,
     variant: str | None,
     solver: str | None,
+    workers: int | None,
     overlay: bool,
     out: Path,
 ) -> None:
@@ -27,7 +29,7 @@ def parse(
 
     jobs = plan_parses(images, out, overlay)
     model = chosen_parser(parser, neural, variant, solver)
-    results = write_parses(model, jobs, out, [parser] if parser else [])
+    results = write_parses(model, jobs, out, [parser] if parser else [], workers)
     written = 0
     for result in progress(results, desc="Parsing", total=len(jobs)):
         if not isinstance(result, ImageError):

@@ -76,7 +76,7 @@ def rerank(
     """
     from labelsearch.external.lists import load_lists, with_queries
     from labelsearch.outputs import check_outputs
-    from labelsearch.reranker import Reranker
+    from labelsearch.reranker import Reranker, unchanged
 
     lists = load_lists(sys.stdin.buffer if results == "-" else Path(results), root, items, image)
     catalog = real_path(catalog_path or default_catalog())
@@ -104,7 +104,7 @@ def rerank(
                 if len(lists) == 1:
                     raise
                 warn(f"Query {listed.query_id} keeps its order: {error}")
-                ranked = reranker.unchanged(listed.entries, f"its query: {error.cause}")
+                ranked = unchanged(listed.entries, f"its query: {error.cause}")
             jobs.append((own, listed, ranked))
         show(_lines(jobs, form, trec_ids))
         causes = Counter(entry.error for _, _, ranked in jobs for entry in ranked if entry.error)

@@ -3,7 +3,6 @@ import re
 import secrets
 import socket
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -11,6 +10,7 @@ import click
 from labelsearch.cli.console import show
 from labelsearch.cli.options import backbone_option, catalog_option
 from labelsearch.errors import LabelsearchError, UsageError
+from labelsearch.extras import require_extra
 
 _CONNECTIONS = 256
 
@@ -36,8 +36,7 @@ def serve(
     catalog_path: Path | None, host: str, port: int, token: str | None, opens: bool | None
 ) -> None:
     """Search the catalog in a browser, and serve the HTTP API."""
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise LabelsearchError('serve needs the web extra: pip install ".[web]"')
+    require_extra("web", "serve")
     if token is not None and not re.fullmatch(r"[\w.~-]{16,}", token, re.ASCII):
         raise UsageError("a token is at least 16 letters, digits or any of . _ ~ -")
     import uvicorn

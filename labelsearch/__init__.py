@@ -17,20 +17,30 @@ if TYPE_CHECKING:
     from labelsearch.evaluation.parsing import evaluate_parser as evaluate_parser
     from labelsearch.features.backbone import prepare_backbone as prepare_backbone
     from labelsearch.images import load_image as load_image
+    from labelsearch.parsing.base import Parser as Parser
     from labelsearch.parsing.crf.training import train_crf as train_crf
+    from labelsearch.parsing.data.dataset import Dataset as Dataset
     from labelsearch.parsing.data.loading import load_dataset as load_dataset
     from labelsearch.parsing.knn.training import add_examples as add_examples
     from labelsearch.parsing.knn.training import train_knn as train_knn
     from labelsearch.parsing.parser import load_parser as load_parser
+    from labelsearch.reranker import Reranked as Reranked
     from labelsearch.reranker import Reranker as Reranker
     from labelsearch.scene import Scene as Scene
+    from labelsearch.search.results import Hit as Hit
+    from labelsearch.search.results import Results as Results
 
 # Imported on first use, so that `labelsearch --help` loads no numerical library.
 _MODULE_OF = {
     "Catalog": "catalog",
     "Classes": "classes",
+    "Dataset": "parsing.data.dataset",
+    "Hit": "search.results",
     "LabelsearchError": "errors",
+    "Parser": "parsing.base",
+    "Reranked": "reranker",
     "Reranker": "reranker",
+    "Results": "search.results",
     "Scene": "scene",
     "add_examples": "parsing.knn.training",
     "color_histogram": "descriptors.color",

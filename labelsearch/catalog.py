@@ -2,18 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from labelsearch.db import files, settings
+from labelsearch.db import files
 from labelsearch.db.database import Database
 from labelsearch.descriptors import descriptor_names
 from labelsearch.errors import UsageError
-from labelsearch.extractor import Extractor
 from labelsearch.indexing.embeddings import ImportReport, import_embeddings
 from labelsearch.indexing.overview import CatalogInfo, catalog_info
 from labelsearch.indexing.run import IndexOptions, run_index
@@ -29,9 +27,9 @@ from labelsearch.search.engine import search
 from labelsearch.search.export import write_npz
 from labelsearch.search.options import SearchOptions
 from labelsearch.search.queries import QueryImage
+from labelsearch.search.reader import Reader
 from labelsearch.search.refreshing import MOST_LOOSE, refresh_shortlist
 from labelsearch.search.results import Results
-from labelsearch.search.snapshot import Memory, Snapshot
 from labelsearch.workers import worker_count
 
 Names = str | Iterable[str] | None
@@ -47,8 +45,7 @@ class Catalog:
     def __init__(self, path: PathLike | None = None) -> None:
         self.path: Path = real_path(path or default_catalog())
         self._database = Database(self.path)
-        self._memory: Memory | None = None
-        self._extractors: dict[tuple[str, ...], Extractor] = {}
+        self._reader = Reader(self._database)
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +55,7 @@ class Catalog:
 
     def close(self) -> None:
         self._database.close()
-        self._memory = None
+        self._reader.forget()
 
     def index(
         self,
@@ -151,13 +148,13 @@ class Catalog:
             label_maps=label_maps,
             exact=exact,
         )
-        with self.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             listed = None if images is None else list(images)
-            yield from search(snapshot, self.extractor(snapshot), listed, options)
+            yield from search(snapshot, self._reader.extractor(snapshot), listed, options)
 
     def clusters(self, bandwidth: float | None = None) -> list[Cluster]:
         """The images grouped by layout. A smaller bandwidth, 0.01 to 1, gives more clusters."""
-        with self.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             return find_clusters(snapshot, bandwidth)
 
     def prune(self, under: PathLike | None = None, *, dry_run: bool = False) -> PruneReport:
@@ -177,7 +174,7 @@ class Catalog:
         By default all but those imported for only some images. Returns the number of files.
         """
         check_outputs([real_path(path)], [self.path])
-        with self.snapshot() as snapshot, replacing(real_path(path)) as file:
+        with self._reader.snapshot() as snapshot, replacing(real_path(path)) as file:
             own = snapshot.memory.descriptors
             whole = [n for n in snapshot.names if own[n].complete or not own[n].is_imported]
             return write_npz(snapshot, descriptor_names(using) or whole, file)
@@ -197,7 +194,7 @@ class Catalog:
 
     def paths(self) -> list[Path]:
         """Every indexed file."""
-        with self.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             return [Path(os.fsdecode(path)) for path, _ in files.readable(snapshot.connection)]
 
     def info(self) -> CatalogInfo:
@@ -207,18 +204,7 @@ class Catalog:
         with self._database.changing():
             refresh_shortlist(self._database, progress, anew)
 
-    @contextmanager
-    def snapshot(self) -> Iterator[Snapshot]:
-        """For the package's own use, as is ``extractor``."""
-        with self._database.reading() as connection:
-            memory = self._memory
-            if memory is None or memory.generation != settings.get(connection, "generation"):
-                memory = self._memory = Memory(connection, self._database, memory)
-            yield Snapshot(connection, memory)
 
-    def extractor(self, snapshot: Snapshot) -> Extractor:
-        digests = snapshot.memory.model_digests
-        key = tuple(digests.values())
-        extractor = self._extractors.get(key) or Extractor(digests, self._database.model)
-        self._extractors = {key: extractor}
-        return extractor
+def reader_of(catalog: Catalog) -> Reader:
+    """For the rest of the package. As a method, it would be promised to users."""
+    return catalog._reader

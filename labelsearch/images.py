@@ -10,7 +10,7 @@ import stat
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pillow_heif
@@ -54,29 +54,29 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-def load_image(source: ImageSource, size: tuple[int, int] | None = None) -> Array:
+def load_image(image: ImageSource, size: tuple[int, int] | None = None) -> Array:
     """The upright sRGB pixels, resampled to ``size`` (height, width) if that is given."""
-    with opened(source) as image, ExitStack() as decoding:
-        stored_pixels = image.width * image.height
-        if size is not None and not isinstance(source, Image.Image):
-            image.draft(None, (max(size), max(size)))
+    with opened(image) as stored, ExitStack() as decoding:
+        stored_pixels = stored.width * stored.height
+        if size is not None and not isinstance(image, Image.Image):
+            stored.draft(None, (max(size), max(size)))
         # A progressive JPEG is held at full size, however small its draft.
         if (
-            stored_pixels if "progressive" in image.info else image.width * image.height
+            stored_pixels if "progressive" in stored.info else stored.width * stored.height
         ) > _HUGE_PIXELS:
             decoding.enter_context(one_worker_at_a_time())
-        image.load()  # first, because the TIFF and HEIF readers turn the pixels themselves
-        turn = orientation(image)
+        stored.load()  # first, because the TIFF and HEIF readers turn the pixels themselves
+        turn = orientation(stored)
         if size is None:
-            plain = eight_bit(image)
+            plain = eight_bit(stored)
         else:
             stored_size = size if turn in _SIDEWAYS else size[::-1]
-            shrink = max(1, min(image.size) // (2 * max(size)))
-            box = (0, 0, image.width / shrink, image.height / shrink)
-            plain = eight_bit(image, shrink).resize(stored_size, Image.Resampling.BICUBIC, box)
-        rgb = np.asarray(upright(srgb(plain, image.info.get("icc_profile")), turn))
-        if not isinstance(source, Image.Image):
-            image.close()  # before the next worker's turn
+            shrink = max(1, min(stored.size) // (2 * max(size)))
+            box = (0, 0, stored.width / shrink, stored.height / shrink)
+            plain = eight_bit(stored, shrink).resize(stored_size, Image.Resampling.BICUBIC, box)
+        rgb = np.asarray(upright(srgb(plain, stored.info.get("icc_profile")), turn))
+        if not isinstance(image, Image.Image):
+            stored.close()  # before the next worker's turn
         return rgb
 
 
@@ -112,7 +112,7 @@ def upright(image: Image.Image, turn: int) -> Image.Image:
     return image.transpose(_TURN_UPRIGHT[turn]) if turn in _TURN_UPRIGHT else image
 
 
-def open_file(path: PathLike) -> IO[bytes]:
+def open_file(path: PathLike) -> io.BufferedReader:
     """Open a regular file. A named pipe, which would block for ever, is refused."""
     try:
         mode = os.stat(path).st_mode

@@ -3,12 +3,12 @@
 import io
 import os
 from contextlib import suppress
-from importlib.util import find_spec
 from typing import IO, BinaryIO, cast
 
 from PIL import ExifTags, Image
 
 from labelsearch.errors import ImageError
+from labelsearch.extras import missing_extra
 
 RAW_SUFFIXES = frozenset(
     {".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".raf", ".orf", ".rw2"}
@@ -24,8 +24,8 @@ def is_raw(name: str) -> bool:
 
 
 def check_raw_support(name: str) -> None:
-    if is_raw(name) and not find_spec("rawpy"):
-        raise ImageError(name, 'camera RAW needs the raw extra: pip install ".[raw]"', False)
+    if is_raw(name) and (advice := missing_extra("raw", "camera RAW")):
+        raise ImageError(name, advice, in_bytes=False)
 
 
 def open_raw(file: IO[bytes], name: str) -> Image.Image | None:

@@ -11,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from labelsearch.arrays import Array
-from labelsearch.catalog import Catalog, Names
+from labelsearch.blending import check_weight
+from labelsearch.catalog import Catalog, Names, reader_of
 from labelsearch.classes import Classes
 from labelsearch.descriptors import APPEARANCE, DESCRIPTORS, descriptor_names, is_layout
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_confidence, unpack_labels
@@ -24,7 +25,7 @@ from labelsearch.features.backbone import prepare_backbone
 from labelsearch.parsing.parser import Parser, load_parser
 from labelsearch.paths import PathLike
 from labelsearch.progress import Progress, silent
-from labelsearch.ranking import Ranking, check_weight
+from labelsearch.ranking import Ranking
 from labelsearch.search.queries import stored_vectors
 
 
@@ -70,7 +71,7 @@ class Reranker:
         self._owned = ExitStack()
         if isinstance(catalog, str | os.PathLike):
             catalog = self._owned.enter_context(Catalog(catalog))
-        self._catalog = catalog
+        self._reader = reader_of(catalog) if catalog else None
         self._extractor = self._models(parser)
         self._describe = Describer(self._extractor, workers, allow_private_hosts)
         self._owned.callback(self._describe.close)
@@ -142,14 +143,6 @@ class Reranker:
             Reranked(entries[n].fields, rank, n + 1, **facts[n]) for rank, n in enumerate(order, 1)
         ]
 
-    @staticmethod
-    def unchanged(entries: Sequence[Entry], error: str) -> list[Reranked]:
-        """A list that could not be re-ranked, in the form of one that was."""
-        return [
-            Reranked(entry.fields, rank, rank, label_of(entry.locations[0]), error=error)
-            for rank, entry in enumerate(entries, 1)
-        ]
-
     def _described_query(self, query: Any, names: tuple[str, ...]) -> Described:
         with self._lookup() as lookup:
             (own,) = self._describe([_entry(query, None)], names, lookup, False)
@@ -159,9 +152,9 @@ class Reranker:
 
     def _models(self, parser: Parser | PathLike | None) -> Extractor:
         extractor = None
-        if self._catalog:
-            with self._catalog.snapshot() as snapshot:
-                extractor = self._catalog.extractor(snapshot)
+        if self._reader:
+            with self._reader.snapshot() as snapshot:
+                extractor = self._reader.extractor(snapshot)
         if extractor is None or not extractor.digests or not extractor.has_parser:
             extractor = Extractor.bundled()
         if isinstance(parser, str | os.PathLike):
@@ -170,12 +163,20 @@ class Reranker:
 
     @contextmanager
     def _lookup(self) -> Iterator[Lookup]:
-        if self._catalog is None:
+        if self._reader is None:
             yield lambda path, names: None
             return
-        with self._catalog.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             fingerprints = cache(self._extractor.fingerprints)
             yield lambda path, names: stored_vectors(snapshot, path, fingerprints(tuple(names)))
+
+
+def unchanged(entries: Sequence[Entry], error: str) -> list[Reranked]:
+    """A list that could not be re-ranked, in the form of one that was."""
+    return [
+        Reranked(entry.fields, rank, rank, label_of(entry.locations[0]), error=error)
+        for rank, entry in enumerate(entries, 1)
+    ]
 
 
 def _checked(by: Names) -> tuple[str, ...]:

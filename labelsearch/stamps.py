@@ -26,11 +26,8 @@ def current_stamp(path: PathLike | bytes) -> bytes | None:
 
 
 def file_digest(path: PathLike) -> bytes:
-    digest = hashlib.sha256()
     with open_file(path) as file:
         try:
-            while block := file.read(1 << 20):
-                digest.update(block)
+            return hashlib.file_digest(file, "sha256").digest()
         except OSError as error:
             raise ImageError(os.fspath(path), str(error.strerror).lower(), False) from error
-    return digest.digest()

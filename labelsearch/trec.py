@@ -11,7 +11,6 @@ from urllib.parse import quote
 from labelsearch.errors import LabelsearchError
 from labelsearch.textfiles import filled_lines
 
-ID_STYLES = ("stem", "name", "path")
 _RUN_LINE = re.compile(r"\S+\s+(Q0|0)\s+\S+\s+\d+\s+[-+.,\deE]+(\s+\S+)?", re.IGNORECASE)
 
 

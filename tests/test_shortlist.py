@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import landscape, write_photos
 
 import labelsearch as ls
+from labelsearch.catalog import reader_of
 from labelsearch.extractor import Extractor
 from labelsearch.search import candidates, refreshing, snapshot
 from labelsearch.search.contest import Contest
@@ -118,7 +119,7 @@ def test_a_filter_alone_gives_the_exact_ranking(large):
 
 def test_annoy_finds_an_images_own_neighbours_among_a_part_of_the_rows(large):
     nearest = [hit.id for hit in large.search(landscape(999)[0], exact=True)]
-    with large.snapshot() as view:
+    with reader_of(large).snapshot() as view:
         (segment,) = view.segments
         packed = Extractor.bundled().describe(landscape(999)[0], segment.manifest.tree_weights)
         vectors = {n: view.encoding(n).unpack([own]).values[0] for n, own in packed.items()}

@@ -61,11 +61,14 @@ def dense_sift(frame: Frame) -> Array:
     return descriptors
 
 
-def sift_pyramid(image: ImageSource | Frame, codebook: Codebook | None = None) -> Array:
+def sift_pyramid(image: ImageSource | Frame) -> Array:
     """Weighted word shares by level, cell and word: 21 × 200 values that sum to 1."""
-    codebook = codebook or bundled_codebook()
+    return word_pyramid(as_frame(image), bundled_codebook())
+
+
+def word_pyramid(frame: Frame, codebook: Codebook) -> Array:
     size = len(codebook.words)
-    bins = _CELL_OF_POINT * size + codebook.nearest(dense_sift(as_frame(image)))
+    bins = _CELL_OF_POINT * size + codebook.nearest(dense_sift(frame))
     shares = np.bincount(bins, minlength=FINEST_GRID**2 * size) / len(bins)
     levels = pyramid_sums(shares.astype(np.float32))
     return np.vstack([w * level for w, level in zip(LEVEL_WEIGHTS, levels, strict=True)]).ravel()
@@ -96,7 +99,7 @@ def train_codebook(
 
 SIFT = Descriptor(
     "sift",
-    lambda subject: np.sqrt(sift_pyramid(subject.frame, subject.codebook)),
+    lambda subject: np.sqrt(word_pyramid(subject.frame, subject.codebook)),
     {"version": 1, "patch": PATCH, "step": STEP, "faint": FAINT_CONTRAST, "weights": LEVEL_WEIGHTS},
     Encoding("u1", 510),  # no root exceeds a half
     model="codebook",

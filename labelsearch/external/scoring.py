@@ -6,15 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from labelsearch.arrays import Array
+from labelsearch.blending import EVEN_WEIGHT, layout_weight, same_subject
 from labelsearch.descriptors import APPEARANCE
-from labelsearch.ranking import (
-    EVEN_WEIGHT,
-    even_weights,
-    layout_weight,
-    same_subject,
-    score_parts,
-    total,
-)
+from labelsearch.ranking import even_weights, score_parts, total
 
 # An engine's results are the tail of its scores, and lie close together there. This spread was
 # chosen on validation images, with lists ranked by colour and by all of appearance.

@@ -3,13 +3,13 @@
 import hashlib
 import os
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import cv2
 
 from labelsearch.errors import ModelError
+from labelsearch.extras import require_extra
 from labelsearch.outputs import write_atomically
 from labelsearch.paths import PathLike, cache_folder
 
@@ -26,8 +26,7 @@ def _graph_path(side: int) -> Path:
 
 def prepare_backbone(folder: PathLike | None = None) -> None:
     """Make the network ready, from a ``folder`` with its model.safetensors or from the hub."""
-    if not all(map(find_spec, ("onnxruntime", "onnx", "huggingface_hub", "safetensors"))):
-        raise ModelError('neural features need the neural extra: pip install ".[neural]"')
+    require_extra("neural", "the neural network")
     missing = [side for side in (SIDE, LARGE_SIDE) if not _graph_path(side).exists()]
     if missing or folder:
         from labelsearch.features.dinov2_graph import build_graph

@@ -4,14 +4,13 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from itertools import islice
 
 from labelsearch.classes import Classes
 from labelsearch.db import contents
 from labelsearch.db.database import Database
-from labelsearch.errors import LabelsearchError
 from labelsearch.extractor import Extractor
+from labelsearch.extras import require_extra
 from labelsearch.indexing.job import Job, hashed, run_job
 from labelsearch.indexing.plan import Plan
 from labelsearch.workers import Pool, worker_count
@@ -45,9 +44,8 @@ def extract(
 
 
 def _cluster(work: Callable[[Job], Job], address: str) -> Pool[Job, Job]:
-    if not find_spec("distributed"):
-        raise LabelsearchError('--scheduler needs the cluster extra: pip install ".[cluster]"')
-    from labelsearch.cluster import ClusterPool
+    require_extra("cluster", "--scheduler")
+    from labelsearch.dask_pool import ClusterPool
 
     return ClusterPool(work, address)
 

@@ -15,7 +15,7 @@ from labelsearch.images import opened, orientation, upright
 from labelsearch.layout.names import unknown_name, vocabulary
 from labelsearch.outputs import is_ours
 from labelsearch.parsing.data.class_list import ClassList, Entry, read_class_list
-from labelsearch.parsing.data.layout import LABEL_FOLDERS
+from labelsearch.parsing.data.conventions import LABEL_FOLDERS
 from labelsearch.parsing.data.loading import Labels, class_list_for, find_class_file
 from labelsearch.parsing.data.masks import read_mask
 from labelsearch.paths import PathLike

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelsearch.arrays import TINY, Array, unit_length, unit_sum
-from labelsearch.errors import LabelsearchError, UsageError
+from labelsearch.errors import UsageError
+from labelsearch.extras import require_extra
 from labelsearch.features.channels import lab
 from labelsearch.features.frame import Frame
 from labelsearch.features.superpixels import Regions
@@ -179,9 +180,4 @@ def graph_cut(energy: Energy) -> Array:
 
 
 def require_graph_cut() -> None:
-    try:
-        import gco  # noqa: F401
-    except ImportError:
-        raise LabelsearchError(
-            'the graphcut solver needs the graphcut extra: pip install ".[graphcut]"'
-        ) from None
+    require_extra("graphcut", "the graphcut solver")

@@ -38,7 +38,11 @@ def plan_parses(images: Sequence[Path], out: Path, overlays: bool) -> list[Parse
 
 
 def write_parses(
-    parser: Parser, jobs: Sequence[ParseJob], out: Path, other_inputs: Sequence[PathLike]
+    parser: Parser,
+    jobs: Sequence[ParseJob],
+    out: Path,
+    other_inputs: Sequence[PathLike],
+    workers: int | None,
 ) -> Iterator[Path | ImageError]:
     """Yields each mask's path, or why it has none. Checks every output before it writes any."""
     class_file, class_list = out / "classes.txt", class_list_text(parser.classes).encode()
@@ -46,7 +50,7 @@ def write_parses(
     check_outputs([class_file, *pictures], [*(job.image for job in jobs), *other_inputs])
     if class_file.exists() and class_file.read_bytes() != class_list:
         raise LabelsearchError(f"{class_file} lists other classes; choose another folder for --out")
-    for result in parallel_map(partial(_write_parse, parser), jobs):
+    for result in parallel_map(partial(_write_parse, parser), jobs, workers):
         if isinstance(result, Path) and not class_file.exists():
             write_atomically(class_file, class_list)
         yield result

@@ -6,22 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from labelsearch.arrays import Array
+from labelsearch.blending import EVEN_WEIGHT, blend, guarded_weight, layout_weight, same_subject
 from labelsearch.db import files
 from labelsearch.descriptors import APPEARANCE
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_confidence, unpack_labels
 from labelsearch.layout.explanations import explain
-from labelsearch.ranking import (
-    EVEN_WEIGHT,
-    Weights,
-    best_first,
-    blend,
-    even_weights,
-    guarded_weight,
-    layout_weight,
-    same_subject,
-    score_parts,
-    total,
-)
+from labelsearch.ranking import Weights, best_first, even_weights, score_parts, total
 from labelsearch.search.measures import Measures
 from labelsearch.search.options import LAYOUT, WHERE, SearchOptions, Stages
 from labelsearch.search.queries import Query

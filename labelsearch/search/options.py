@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from labelsearch.blending import check_weight
 from labelsearch.descriptors import APPEARANCE, is_layout
 from labelsearch.errors import UsageError, check_choice
 from labelsearch.layout.painting import LayoutSource
 from labelsearch.paths import PathLike
-from labelsearch.ranking import FUSIONS, check_weight, even_weights
+from labelsearch.ranking import FUSIONS, even_weights
 
 SHORTLIST = 200  # or k, if that is more
 

@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from labelsearch.catalog import Catalog
+from labelsearch.catalog import Catalog, reader_of
 from labelsearch.errors import CatalogError, LabelsearchError, ModelError, UnknownImageError
 from labelsearch.layout.filters import FilterError
 from labelsearch.paths import printable
@@ -47,7 +47,7 @@ def create_app(catalog: Catalog, host: str = "127.0.0.1", token: str | None = No
 
     @app.get("/api/health")
     def health() -> dict[str, str]:
-        with catalog.snapshot():
+        with reader_of(catalog).snapshot():
             return {"status": "ok"}
 
     @app.get("/api/catalog")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelsearch.arrays import Array
-from labelsearch.catalog import Catalog
+from labelsearch.catalog import Catalog, reader_of
 from labelsearch.classes import Classes
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
 from labelsearch.errors import ImageError, UnknownImageError
@@ -31,7 +31,7 @@ _PREVIEW_SIDE = 640
 
 class Service:
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+        self._catalog, self._reader = catalog, reader_of(catalog)
         self._thumbnails = FileCache("thumbnails", THUMBNAIL_CACHE_BYTES)
         self._thumbnails.trim()
         # More at once would be no faster, and each holds its own vectors or pixels. Searches keep
@@ -61,7 +61,7 @@ class Service:
         )
 
     def images(self, after: int, limit: int) -> list[schemas.Stored]:
-        with self._catalog.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             page = browse(snapshot, after, limit)
             labels = snapshot.label_maps([one.id for one in page]) if page else {}
             classes = snapshot.memory.classes
@@ -71,7 +71,7 @@ class Service:
         ]
 
     def image(self, content: int) -> Indexed:
-        with self._catalog.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             return indexed_images(snapshot, [content])[0]
 
     def thumbnail(self, image: Indexed, side: int) -> bytes:
@@ -86,7 +86,7 @@ class Service:
         return content
 
     def label_picture(self, content: int) -> bytes:
-        with self._catalog.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             indexed_images(snapshot, [content])
             labels = snapshot.label_maps([content]).get(content)
             if labels is None:
@@ -124,8 +124,8 @@ class Service:
     def parse(self, request: schemas.Picture) -> schemas.Parsed:
         picture = self._picture(request)
         source = picture.unchanged_path() if isinstance(picture, Indexed) else picture
-        with self._catalog.snapshot() as snapshot:
-            extractor, classes = self._catalog.extractor(snapshot), snapshot.memory.classes
+        with self._reader.snapshot() as snapshot:
+            extractor, classes = self._reader.extractor(snapshot), snapshot.memory.classes
         with self._decoding:
             has_labels = extractor.has_parser
             packed = extractor.describe(source, [LABEL_MAP.name] if has_labels else [])
@@ -145,7 +145,7 @@ class Service:
             return picture.data
         if picture.path is None:
             return self.image(picture.id or 0)
-        with self._catalog.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             return at_path(snapshot, picture.path)
 
     def _location(self, listed: schemas.Listed) -> Location:
@@ -161,7 +161,7 @@ class Service:
 
     def _current_reranker(self) -> Reranker:
         """A new one if the catalog's parser has been replaced."""
-        with self._catalog.snapshot() as snapshot, self._lock:
+        with self._reader.snapshot() as snapshot, self._lock:
             if self._reranker is None or self._reranker[0] != snapshot.memory.model_digests:
                 self._reranker = snapshot.memory.model_digests, Reranker(catalog=self._catalog)
             return self._reranker[1]

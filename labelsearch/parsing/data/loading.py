@@ -10,11 +10,11 @@ from labelsearch.arrays import Array
 from labelsearch.errors import DatasetError
 from labelsearch.images import SUFFIXES
 from labelsearch.naming import NameIndex, files_below, name_below, without_image_suffix
-from labelsearch.parsing.data import layout
+from labelsearch.parsing.data import conventions
 from labelsearch.parsing.data.class_list import ClassList, read_class_list
+from labelsearch.parsing.data.conventions import child
 from labelsearch.parsing.data.dataset import Dataset
 from labelsearch.parsing.data.groups import grouped, merged, read_groups
-from labelsearch.parsing.data.layout import child
 from labelsearch.parsing.data.masks import MASK_SUFFIXES, read_mask, read_mat
 from labelsearch.parsing.data.polygons import labelme_names, read_coco
 from labelsearch.paths import PathLike
@@ -75,7 +75,7 @@ def load_dataset(
 
 def listed_images(folder: Path, names: PathLike | None = None) -> list[Path]:
     """A data set's images, or a plain folder's, without their labels."""
-    images = _named_images(child(folder, layout.IMAGE_FOLDERS) or folder)
+    images = _named_images(child(folder, conventions.IMAGE_FOLDERS) or folder)
     problems: list[str] = []
     chosen = images if names is None else _chosen(images, names, problems)
     if problems:
@@ -88,14 +88,14 @@ def _named_images(folder: Path, skip: Path | None = None) -> list[tuple[str, Pat
 
 
 def find_class_file(*folders: Path) -> Path | None:
-    return next(filter(None, (child(folder, layout.CLASS_FILES) for folder in folders)), None)
+    return next(filter(None, (child(folder, conventions.CLASS_FILES) for folder in folders)), None)
 
 
 def _find_files(
     root: Path, labels: Path | None
 ) -> tuple[list[tuple[str, Path]], list[Labels], list[str]]:
     """Named images, named labels, and the class names that a COCO file gives."""
-    if labels is None and (splits := layout.split_folders(root)):
+    if labels is None and (splits := conventions.split_folders(root)):
         images = [(name_below(p, root), p) for i, _ in splits for p in files_below(i, SUFFIXES)]
         found = [
             replace(one, name=f"{image_folder.name}/{one.name}")
@@ -104,8 +104,8 @@ def _find_files(
         ]
         class_names: list[str] = []
     else:
-        image_folder = child(root, layout.IMAGE_FOLDERS) or root
-        label_place = labels or child(root, layout.LABEL_FOLDERS) or root
+        image_folder = child(root, conventions.IMAGE_FOLDERS) or root
+        label_place = labels or child(root, conventions.LABEL_FOLDERS) or root
         images = _named_images(image_folder, skip=label_place)
         found, class_names = _labels_in(label_place, image_folder, root, NameIndex(images))
     if not images:
@@ -137,7 +137,7 @@ def _labels_in(
     matched = [
         one
         for one in found
-        if images.find(one.name) or images.find(layout.without_label_ending(one.name))
+        if images.find(one.name) or images.find(conventions.without_label_ending(one.name))
     ]
     if matched:
         return matched, []
@@ -174,9 +174,9 @@ def _implied_classes(found: Sequence[Labels], coco_names: Sequence[str]) -> Clas
     if first.suffix.lower() == ".mat" and (names := read_mat(first)[1]):
         return ClassList.of_names(["void", *names], source)
     if _is_voc(first):
-        return ClassList.of_names(layout.VOC_CLASSES, "VOC's classes")
+        return ClassList.of_names(conventions.VOC_CLASSES, "VOC's classes")
     if first.parent.name.lower().endswith("annot"):
-        return ClassList.of_names(layout.SEGNET_CAMVID_CLASSES, "CamVid's 11 classes")
+        return ClassList.of_names(conventions.SEGNET_CAMVID_CLASSES, "CamVid's 11 classes")
     raise DatasetError("there is no classes.txt; write one with a name a line, or pass --classes")
 
 
@@ -219,7 +219,7 @@ def _chosen(
 def labels_index(found: Sequence[Labels]) -> Callable[[str], Sequence[Labels]]:
     """Finds an image's labels under its own name, or else with an ending such as CamVid's _L."""
     plain = NameIndex((one.name, one) for one in found)
-    bare = NameIndex((layout.without_label_ending(one.name), one) for one in found)
+    bare = NameIndex((conventions.without_label_ending(one.name), one) for one in found)
     return lambda name: plain.find(name) or bare.find(name)
 
 

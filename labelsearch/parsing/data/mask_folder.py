@@ -5,7 +5,7 @@ from pathlib import Path
 from labelsearch.arrays import Array
 from labelsearch.errors import DatasetError
 from labelsearch.naming import without_image_suffix
-from labelsearch.parsing.data import layout
+from labelsearch.parsing.data import conventions
 from labelsearch.parsing.data.class_list import ClassList
 from labelsearch.parsing.data.loading import (
     class_list_for,
@@ -22,7 +22,7 @@ class MaskFolder:
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise DatasetError(f"{folder}: no such folder of masks; check the path")
-        self.folder = layout.child(folder, layout.LABEL_FOLDERS) or folder
+        self.folder = conventions.child(folder, conventions.LABEL_FOLDERS) or folder
         class_file = find_class_file(self.folder, self.folder.parent, self.folder.parent.parent)
         found = [mask for mask in masks_below(self.folder) if mask.path != class_file]
         if not found:

@@ -17,6 +17,7 @@ from PIL import Image, ImageDraw
 from labelsearch.arrays import Array
 from labelsearch.classes import VOID, Classes
 from labelsearch.errors import DatasetError
+from labelsearch.extras import require_extra
 from labelsearch.images import MAX_PIXELS, load_image
 from labelsearch.parsing.data.class_list import ClassList, is_void
 from labelsearch.textfiles import read_text
@@ -134,10 +135,9 @@ class CocoImage:
 
 
 def _pycocotools() -> Any:
-    try:
-        from pycocotools import mask
-    except ImportError:
-        raise DatasetError('COCO annotations need the coco extra: pip install ".[coco]"') from None
+    require_extra("coco", "a COCO file")
+    from pycocotools import mask
+
     return mask
 
 
