@@ -26,8 +26,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._may_create = False
-        self.file_identity: tuple[int, int] | None = None
-        """Of the file that the pooled connections have open."""
+        self._opened_file: tuple[int, int] | None = None
         self._engine = create_engine(
             "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1
         )
@@ -49,12 +48,12 @@ class Database:
         with self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
             settings.put(connection, "generation", os.urandom(8).hex())
-        self._restart_long_log()
+        self._empty_log(_WAL_BYTES_KEPT)
 
-    def _restart_long_log(self) -> None:
+    def _empty_log(self, above_bytes: int) -> None:
         """SQLite's own checkpoints never wait, so readers that overlap would let the WAL grow."""
         log = Path(f"{self.path}-wal")
-        if log.exists() and log.stat().st_size > _WAL_BYTES_KEPT:
+        if log.exists() and log.stat().st_size > above_bytes:
             with self._errors(), self._engine.connect() as connection:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout={_CHECKPOINT_MILLISECONDS}")
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
@@ -81,6 +80,7 @@ class Database:
         try:
             self._create_if_blank()
             yield
+            self._empty_log(0)  # so that the file alone is the catalog, even while a server has it
         finally:
             lock.release()
 
@@ -124,9 +124,9 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
-        if (identity := file_identity(self.path)) != self.file_identity:
+        if (identity := file_identity(self.path)) != self._opened_file:
             self._engine.dispose()  # or a deleted catalog would go on answering
-            self.file_identity = identity
+            self._opened_file = identity
         with self._errors(), self._engine.begin() as connection:
             connection.exec_driver_sql(begin)
             yield connection

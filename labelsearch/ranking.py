@@ -50,12 +50,15 @@ def best_first(ids: Array, scores: Array, k: int | None = None) -> Array:
     return ordered
 
 
+def spread_of(reference: Array) -> float:
+    """With one image, or all alike, there is none, and any positive one keeps the order."""
+    return float(max(reference.std(dtype=np.float64), 1e-3 * reference.mean(dtype=np.float64)) or 1)
+
+
 def standard_score(squared: Array, reference: Array) -> Array:
     """By how many standard deviations a squared distance is below the reference's mean."""
-    mean = reference.mean(dtype=np.float64)
-    # With one image, or all alike, there is no spread, and any positive one keeps the order.
-    spread = max(reference.std(dtype=np.float64), 1e-3 * mean) or 1.0
-    scores: Array = (mean - squared.astype(np.float64)) / spread
+    below = reference.mean(dtype=np.float64) - squared.astype(np.float64)
+    scores: Array = below / spread_of(reference)
     return scores
 
 

@@ -1,12 +1,14 @@
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from scipy.stats import zscore
-from support import landscape, names, write_photos
+from support import landscape, names, run, write_photos
 
 import labelsearch as ls
 from labelsearch.errors import CatalogError, ImageError, UsageError
@@ -178,15 +180,27 @@ def test_searching_creates_no_catalog(catalog, photos, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_an_open_catalog_follows_a_file_that_is_deleted_and_made_anew(catalog, folder):
-    query = landscape(1)[0]
+@pytest.mark.parametrize("how", ["made anew", "moved over", "restored"])
+def test_an_open_catalog_follows_a_file_that_is_replaced(catalog, folder, how):
+    query, others = landscape(1)[0], write_photos(Path("others"), 4, first=50)
     catalog.index(folder)
     assert names(catalog.search(query, 1)) == ["1.jpg"]
-    for file in catalog.path.parent.glob(f"{catalog.path.name}*"):
-        file.unlink()
-    with ls.Catalog(catalog.path) as other:
-        other.index(write_photos(Path("others"), 4, first=50))
-        assert list(catalog.search(query)) == list(other.search(query))
+    with ls.Catalog("other.db") as other:
+        other.index(others)
+        expected = list(other.search(query))
+    if how == "made anew":
+        for file in catalog.path.parent.glob(f"{catalog.path.name}*"):
+            file.unlink()
+        run("index", others, "--catalog", catalog.path)
+    elif how == "moved over":
+        other.path.replace(catalog.path)
+    else:
+        with (
+            closing(sqlite3.connect(other.path)) as backup,
+            closing(sqlite3.connect(catalog.path)) as target,
+        ):
+            backup.backup(target)
+    assert list(catalog.search(query)) == expected
 
 
 def test_vectors_are_not_read_again_after_a_commit_unless_they_changed(

@@ -92,6 +92,7 @@ PAINTING = np.repeat(np.array([[27], [24]], np.uint8), 2, axis=1)
         {"under": "copy/photos/few"},
         {"layout": PAINTING},
         {"layout": PAINTING, "using": "semantic"},
+        {"layout": np.full((2, 2), 6, np.uint8)},  # a class that no image has
         {"k": 1000},
     ],
     ids=str,
@@ -181,11 +182,13 @@ def test_removed_images_never_show_and_returning_ones_do(large):
 def test_a_missing_or_damaged_shortlist_loses_nothing_and_is_made_again(large, harm):
     expected = list(large.search(landscape(5)[0], exact=True))
     before = segments()
+    large.search(landscape(5)[0])
     for path in Path("copy/large.db.shortlist").glob("*/*"):
         if harm == "delete":
             path.unlink()
         else:
             path.write_bytes(bytes(10 if harm == "truncate" else path.stat().st_size))
+    assert list(large.search(landscape(5)[0])) == expected
     with ls.Catalog(large.path) as reopened:
         assert list(reopened.search(landscape(5)[0])) == expected
         reopened.index()
@@ -200,3 +203,12 @@ def test_vectors_imported_again_are_not_served_from_the_old_shortlist(large):
         assert list(large.search(paths[0], using="mine")) == list(
             large.search(paths[0], using="mine", exact=True)
         )
+
+
+def test_a_catalog_in_a_folder_whose_name_is_not_utf8_gets_a_shortlist(original):
+    folder = Path(os.fsdecode(b"caf\xe9"))
+    folder.mkdir()
+    with ls.Catalog(shutil.copy(original / "large.db", folder)) as catalog:
+        catalog.index()
+        assert list(folder.glob("*.shortlist/*/ids.npy"))
+        assert first(catalog, 7) == "7"

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labelsearch.arrays import TINY, Array
+from labelsearch.arrays import Array
 from labelsearch.db import contents
 from labelsearch.descriptors import is_layout
 from labelsearch.descriptors.label_map import LABEL_MAP
 from labelsearch.layout.conditions import matches
 from labelsearch.layout.painting import GRID
-from labelsearch.ranking import FUSIONS, best_first, best_places
+from labelsearch.ranking import FUSIONS, best_first, best_places, spread_of
 from labelsearch.search.contest import Contest
 from labelsearch.search.measures import Measures
 from labelsearch.search.options import LAYOUT, WHERE, SearchOptions, Stages
@@ -130,7 +130,7 @@ class _Funnel:
             if level == FINE:
                 scores += weight * FUSIONS[self._fusion](squared, self._reference[name])
             else:  # ranks are slow to look up, and what leads by them is near the top by score
-                squared *= np.float32(weight / (self._reference[name].std() + TINY))
+                squared *= np.float32(weight / spread_of(self._reference[name]))
                 scores -= squared
         return scores
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from labelsearch.db import settings
 from labelsearch.db.database import Database
 from labelsearch.extractor import Extractor
 from labelsearch.search.snapshot import Memory, Snapshot
@@ -22,8 +21,8 @@ class Reader:
     def snapshot(self) -> Iterator[Snapshot]:
         with self._database.reading() as connection:
             memory = self._memory
-            if memory is None or memory.generation != settings.get(connection, "generation"):
-                memory = self._memory = Memory(connection, self._database, memory)
+            if memory is None or not memory.is_current(connection):
+                memory = self._memory = Memory(connection, self._database.path, memory)
             yield Snapshot(connection, memory)
 
     def extractor(self, snapshot: Snapshot) -> Extractor:

@@ -11,6 +11,7 @@ import numpy as np
 from labelsearch.db import contents, settings
 from labelsearch.db.database import Database
 from labelsearch.descriptors.label_map import LABEL_MAP
+from labelsearch.paths import printable
 from labelsearch.progress import Progress
 from labelsearch.search.snapshot import BLOCK_SIZE, Block, Memory, Snapshot, in_blocks
 from labelsearch.shortlist.codes import Coder
@@ -33,7 +34,7 @@ def refresh_shortlist(database: Database, progress: Progress, anew: bool = False
     """A main segment with Annoy trees, and a small one of the images that came after it."""
     root = folder_beside(database.path)
     with database.reading() as connection:
-        snapshot = Snapshot(connection, Memory(connection, database))
+        snapshot = Snapshot(connection, Memory(connection, database.path))
         before = settings.get(connection, "shortlist", [])
         manifests = [asdict(manifest) for manifest in _refreshed(snapshot, root, progress, anew)]
     if manifests != before:
@@ -85,7 +86,10 @@ def _write(
     lifeless = np.array(list(contents.without_files(snapshot.connection)), np.int64)
     passed_over = np.setdiff1d(lifeless[lifeless <= last_id], main.ids if main else ())
     usual = snapshot.usual_weights
-    tree_weights = dict(usual) if main is None and usual.keys() <= coders.keys() else {}
+    can_name = printable(root) == str(root)  # Annoy takes only file names that are UTF-8
+    tree_weights = (
+        dict(usual) if main is None and can_name and usual.keys() <= coders.keys() else {}
+    )
 
     def blocks() -> Iterator[BlockData]:
         count = -(-len(ids) // BLOCK_SIZE)

@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 from labelsearch.arrays import Array
 from labelsearch.classes import Classes
 from labelsearch.db import contents, settings
-from labelsearch.db.database import Database
 from labelsearch.descriptors import APPEARANCE, NEURAL_BLEND
 from labelsearch.descriptors.base import Encoding, Vectors
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
@@ -38,6 +37,8 @@ class Block:
     vectors: dict[str, Vectors] = field(default_factory=dict)
     grids: Array | None = None
     place_counts: Array | None = None
+    key: bytes = b""
+    """Its ids and digests. After a catalog is restored or made anew, an id may be another image."""
 
     def only(self, chosen: Array) -> "Block":
         return Block(
@@ -58,9 +59,7 @@ class Memory:
     An indexing run starts a new generation every second, so blocks are taken over from the last.
     """
 
-    def __init__(
-        self, connection: Connection, database: Database, last: "Memory | None" = None
-    ) -> None:
+    def __init__(self, connection: Connection, path: Path, last: "Memory | None" = None) -> None:
         self.generation = settings.get(connection, "generation")
         self.descriptors = settings.active_descriptors(connection)
         self.model_digests: dict[str, str] = settings.get(connection, "models", {})
@@ -71,26 +70,30 @@ class Memory:
             n: d.fingerprint + imports * d.is_imported for n, d in self.descriptors.items()
         }
 
-        # Ids are never used twice, so in one file they stand for the same vectors.
-        self._source = database.file_identity, self.versions
-        kept = last.held_blocks() if last and last._source == self._source else []
-        self.inherited = {block.ids.tobytes(): block for block in kept}
+        kept = last.held_blocks() if last and last.versions == self.versions else []
+        self.inherited = {block.key: block for block in kept}
 
         digests = contents.sample(connection, SAMPLE_SIZE)
-        self.sample = self.block(sorted(digests))
+        self.sample = self.block(connection, sorted(digests))
         self.population = float(len(digests))
         if len(digests) == SAMPLE_SIZE:
             # Digests are uniform, so how far the lowest reach tells the total without a count.
             self.population /= (int.from_bytes(max(digests.values())[:8]) + 1) / 2**64
 
         manifests = settings.get(connection, "shortlist", [])
-        self.segments = _open_segments(folder_beside(database.path), manifests)
+        self.segments = _open_segments(folder_beside(path), manifests)
         self.loose: list[Block] | None = None
         self.blocks = [self.sample] if len(self.sample.ids) < SAMPLE_SIZE else None
 
-    def block(self, ids: Sequence[int] | Array) -> Block:
-        listed = np.array(ids, np.int64)
-        return self.inherited.get(listed.tobytes()) or Block(listed)
+    def block(self, connection: Connection, ids: Sequence[int] | Array) -> Block:
+        """One to hold on to."""
+        listed, digests = np.array(ids, np.int64), contents.digests_of(connection, ids)
+        key = listed.tobytes() + b"".join(digests[content] for content in listed.tolist())
+        return self.inherited.get(key) or Block(listed, key=key)
+
+    def is_current(self, connection: Connection) -> bool:
+        is_intact = all(segment.is_intact() for segment in self.segments)
+        return is_intact and bool(self.generation == settings.get(connection, "generation"))
 
     def held_blocks(self) -> list[Block]:
         return [self.sample, *(self.blocks or ()), *(self.loose or ())]
@@ -193,7 +196,7 @@ class Snapshot:
         ids = np.array(self.loose_ids(), np.int64)
         if len(ids) > BLOCK_SIZE * _BLOCKS_KEPT:  # while a long indexing run goes on
             return in_blocks(ids)
-        self.memory.loose = [self.memory.block(own.ids) for own in in_blocks(ids)]
+        self.memory.loose = [self.memory.block(self.connection, own.ids) for own in in_blocks(ids)]
         self.memory.inherited.clear()
         return iter(self.memory.loose)
 
@@ -205,8 +208,11 @@ class Snapshot:
         kept: list[Block] = []
         after = count = 0
         while ids := contents.live_ids(self.connection, after, BLOCK_SIZE):
-            block, after, count = self.memory.block(ids), ids[-1], count + 1
-            kept = [*kept, block] if count <= _BLOCKS_KEPT else []
+            after, count = ids[-1], count + 1
+            if count <= _BLOCKS_KEPT:
+                kept.append(block := self.memory.block(self.connection, ids))
+            else:
+                kept, block = [], Block(np.array(ids))
             yield block
         self.memory.blocks = kept or None
         self.memory.inherited.clear()

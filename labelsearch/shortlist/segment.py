@@ -1,5 +1,6 @@
 """One folder of memory-mapped arrays, for the contents in a range of ids."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,7 @@ def folder_beside(catalog: Path) -> Path:
 
 
 def file_stamps(folder: Path) -> dict[str, list[int]]:
-    statuses = {path.name: path.stat() for path in folder.iterdir()}
+    statuses = {entry.name: entry.stat() for entry in os.scandir(folder)}
     return {name: [status.st_size, status.st_mtime_ns] for name, status in statuses.items()}
 
 
@@ -49,10 +50,10 @@ class Segment:
     """
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.manifest = manifest
+        self.manifest, self._folder = manifest, folder
         if manifest.file_version != SEGMENT_VERSION:
             raise OSError(f"{folder} is from another release")
-        if not manifest.stamps.items() <= file_stamps(folder).items():
+        if not self.is_intact():
             raise OSError(f"{folder} has changed")
         arrays = (name for name in manifest.stamps if name.endswith(".npy"))
         self._arrays = {n[:-4]: np.asarray(np.load(folder / n, mmap_mode="r")) for n in arrays}
@@ -63,6 +64,13 @@ class Segment:
         if manifest.tree_weights:
             size = sum(self._arrays[f"{name}.{ROUGH}"].shape[1] for name in manifest.tree_weights)
             self._cells = CellIndex(folder / "trees.ann", size, self._arrays["cell-starts"])
+
+    def is_intact(self) -> bool:
+        """Reading a mapped file that has been cut short would kill the process."""
+        try:
+            return self.manifest.stamps.items() <= file_stamps(self._folder).items()
+        except OSError:
+            return False
 
     @property
     def ids(self) -> Array:
