@@ -82,7 +82,7 @@ def _warn_of(report: "IndexReport") -> None:
         files = counted(report.still_unreadable, "unreadable file")
         warn(f"{files} not tried again; see 'labelsearch info'")
     for folder in report.offline:
-        warn(f"{folder} is offline; its images stay searchable until 'labelsearch prune --under'")
+        warn(f"{folder} is offline, and stays searchable; if it has moved, see 'labelsearch move'")
     if report.incomplete:
         images = counted(report.incomplete, "image")
         warn(f"{images} out of reach still lack a descriptor; plug in their drives and index again")

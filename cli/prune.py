@@ -31,7 +31,9 @@ def prune(
             return show([f"Forgot {printable(imported)}."])
         report = catalog.prune(under, dry_run=dry_run)
     for folder in report.offline:
-        warn(f"{folder} is offline, and is kept; to forget it, use --under")
+        warn(f"{folder} is offline, and is kept; follow it with 'move', or forget it with --under")
+    if report.still_within:
+        warn(f"Indexing {report.still_within} brings these back, unless you give it --exclude")
     show(map(printable, report.files if dry_run else ()))
     files, images = counted(len(report.files), "file"), counted(report.images, "image")
     if report.replaced_vectors:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from labelsearch.cli.console import show, warn
+from labelsearch.cli.console import counted, show, warn
 from labelsearch.cli.options import (
     PATH,
     backbone_option,
@@ -52,10 +52,10 @@ def query(
     stand_in = os.path.abspath(options["layout"]) if options["layout"] else options["where"]
     from labelsearch.catalog import Catalog
     from labelsearch.outputs import check_outputs, write_atomically
-    from labelsearch.reports.formats import Record, formatted, search_records
+    from labelsearch.reports.formats import Record, formatted, main_classes, search_records
     from labelsearch.search.results import Results
 
-    answered = 0
+    answered, away = 0, set[Path]()
     for_sheet: list[Results] = []
 
     def rankings(catalog: Catalog) -> Iterator[list[Record]]:
@@ -68,6 +68,10 @@ def query(
                 continue
             if not results:
                 warn(f"No image to show for {results.query or stand_in}")
+            classes, labels = results.classes, results.query_labels
+            if options["layout"] and not answered and classes and labels is not None:
+                warn(f"Read the layout as {main_classes(classes.shares(labels))}")
+            away.update(hit.path for hit in results if not os.path.exists(hit.path))
             answered += 1
             for_sheet.extend([results] if html else [])
             yield search_records(results, stand_in, options["explain"])
@@ -80,6 +84,9 @@ def query(
         show(formatted(rankings(catalog), form, trec_ids))
     if not answered:
         raise LabelsearchError("none of the query images could be read")
+    if away:
+        advice = "plug in their drive, or run 'labelsearch move' or 'labelsearch index'"
+        warn(f"{counted(len(away), 'hit')} not on disk, such as {min(away)}; {advice}")
     if html:
         from labelsearch.reports.sheet import contact_sheet, search_section
 

@@ -23,6 +23,13 @@ from labelsearch.pixels import eight_bit, from_array, srgb
 from labelsearch.raw import RAW_SUFFIXES, is_raw, open_raw
 from labelsearch.workers import one_worker_at_a_time
 
+
+class NamedBytes(bytes):
+    """A file's content with its name, by which camera RAW is told and errors are reported."""
+
+    name: str
+
+
 ImageSource: TypeAlias = PathLike | bytes | Array | Image.Image
 
 # Every image is resampled to a square of this side, the size of SIFT Flow's photos. Layouts are
@@ -137,12 +144,13 @@ def opened(source: ImageSource) -> Iterator[Image.Image]:
         return
     if not isinstance(source, bytes | str | os.PathLike):
         raise UsageError(f"an image is a path, an array or a Pillow image, not {type(source)}")
-    name = "the image" if isinstance(source, bytes) else os.fspath(source)
+    name = getattr(source, "name", "the image") if isinstance(source, bytes) else os.fspath(source)
     file = io.BytesIO(source) if isinstance(source, bytes) else open_file(source)
     with file, _decoder_errors(name):
         if not file.read(1):
             raise ImageError(name, "empty file")
-        image = (is_raw(name) and open_raw(file, name)) or Image.open(file, formats=FORMATS)
+        most = _HUGE_PIXELS if isinstance(source, bytes) else MAX_PIXELS
+        image = (is_raw(name) and open_raw(file, name, most)) or Image.open(file, formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         if _has_deep_planes(image):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -36,6 +37,11 @@ def file_identity(path: PathLike) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+def present_first(paths: Sequence[Path]) -> list[Path]:
+    """Of several copies, one on an unplugged drive must not be the one that is shown."""
+    return sorted(paths, key=lambda path: len(paths) > 1 and not os.path.exists(path))
 
 
 def without_controls(text: str) -> str:

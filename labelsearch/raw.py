@@ -28,7 +28,7 @@ def check_raw_support(name: str) -> None:
         raise ImageError(name, advice, in_bytes=False)
 
 
-def open_raw(file: IO[bytes], name: str) -> Image.Image | None:
+def open_raw(file: IO[bytes], name: str, max_pixels: int) -> Image.Image | None:
     """The embedded preview if it is large enough, else a quick development. None if not RAW."""
     check_raw_support(name)
     import rawpy
@@ -50,4 +50,6 @@ def open_raw(file: IO[bytes], name: str) -> Image.Image | None:
                 turn = _ORIENTATION_OF_FLIP.get(raw.sizes.flip, 1)
                 preview.getexif().setdefault(ExifTags.Base.Orientation, turn)
                 return preview
+        if raw.sizes.raw_width * raw.sizes.raw_height > max_pixels:
+            raise ImageError(name, f"larger than the limit of {max_pixels // 10**6} megapixels")
         return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True))

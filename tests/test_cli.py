@@ -65,7 +65,7 @@ def test_the_contact_sheet_needs_nothing_else_and_keeps_names_as_text(catalog, f
     assert "&lt;script&gt;alert(1)&amp;.jpg" in page
     sources = re.findall(r'src="([^;]*)', page)
     assert sorted(sources) == ["data:image/jpeg"] * 3 + ["data:image/png"] * 4
-    assert "no such file" in page
+    assert "offline, or moved" in page
 
 
 def test_mistakes_get_one_line_that_says_what_to_do(catalog_file, photos, tmp_path):

@@ -95,6 +95,8 @@ def test_an_unlabelled_image_matches_nothing():
             "sun and ^trafic light at top",
             "unknown class 'trafic light'; did you mean 'traffic light'",
         ),
+        ("^clouds", "did you mean 'sky'"),
+        ("sky at top ^left", "one place at a time"),
         ("^skye > 4%", "did you mean 'sky'"),
         ("sky > 0.4^", "as a percentage"),
         ("sky > ^140%", "at most 100%"),
@@ -108,7 +110,7 @@ def test_an_unlabelled_image_matches_nothing():
         ("(" * 33 + "^" + "(" * 999, "nested at most 32"),
         ("no " * 33 + "^" + "no " * 300, "nested at most 32"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_mistake_is_pointed_at(marked, message):
     with pytest.raises(FilterError, match=message) as caught:

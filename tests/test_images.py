@@ -12,7 +12,7 @@ from support import landscape, names, run
 
 from labelsearch import load_image, pixels
 from labelsearch.errors import ImageError, UsageError
-from labelsearch.images import upright_size
+from labelsearch.images import NamedBytes, upright_size
 
 RGB = np.asarray(Image.fromarray(landscape(1)[0]).resize((400, 300)))
 PHOTO = Image.fromarray(RGB)
@@ -234,3 +234,10 @@ def test_unusual_deep_tiffs_are_right_or_refused(compression):
     else:
         with pytest.raises(ImageError, match="save it interleaved"):
             load_image("planes.tif")
+
+
+def test_an_upload_is_told_to_be_raw_by_its_name():
+    write_dng("preview.dng", 1, preview=True)
+    upload = NamedBytes(Path("preview.dng").read_bytes())
+    upload.name = "IMG_1.DNG"
+    assert np.array_equal(load_image(upload), load_image("preview.dng"))

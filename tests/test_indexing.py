@@ -307,3 +307,19 @@ def test_a_content_is_gone_exactly_while_no_file_has_it(tmp_path_factory, change
             held[name] = content
             seen |= {content} - {None, "remove"}
             assert set(contents.gone_among(connection, [1, 2, 3])) == seen - set(held.values())
+
+
+def test_hits_lead_with_a_copy_that_is_there_and_say_when_none_is(filled, folder):
+    moved = folder.rename("zoo")
+    result = run("query", moved / "0.jpg", "--catalog", filled.path)
+    assert "4 hits not on disk" in result.stderr
+    filled.index(moved)
+    assert all(hit.path.exists() for hit in filled.search(where="sky"))
+
+
+def test_forgetting_part_of_an_indexed_folder_says_that_it_will_come_back(filled, folder):
+    filled.index(write_photos(folder / "backup", 1, first=9).parent)
+    assert (
+        "--exclude" in run("prune", "--under", folder / "backup", "--catalog", filled.path).stderr
+    )
+    assert run("prune", "--under", folder, "--catalog", filled.path).stderr == ""

@@ -162,7 +162,7 @@ def test_explanations_add_up_and_say_where(streets):
     assert all(sum(row["parts"].values()) == pytest.approx(row["score"]) for row in rows.values())
     assert rows["cars"]["explanation"] == (
         "layouts agree on 73%; both have sky at top, road at bottom; "
-        "this has car for road at bottom"
+        "this has car instead of road at bottom"
     )
     assert rows["cars"]["explanation"] in run(*query).stdout
     assert Path("why.html").read_text().count('alt="Where the layouts agree') == 2

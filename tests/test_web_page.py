@@ -175,3 +175,22 @@ def test_failures_are_said_and_can_be_retried(page):
     expect(page.locator("#notice")).to_contain_text("does not answer")
     page.get_by_role("button", name="Try again").click()
     expect(page.locator("#grid li")).to_have_count(50)
+
+
+def test_details_step_through_the_results_and_back_only_closes_them(page, site):
+    *_, catalog, folder = site
+    page.get_by_role("button", name="Search by 10.jpg").click()
+    hits = catalog.search(folder / "10.jpg", rerank="semantic")
+    expect_hits(page, hits)
+    expect(page.locator("#seen")).to_contain_text("sky")
+    page.locator("#grid .open").first.click()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#detail-name")).to_have_text(hits[1].path.name)
+    page.go_back()
+    expect(page.locator("#detail")).to_be_hidden()
+    expect_hits(page, hits)
+    page.locator("#grid .open").first.click()
+    page.get_by_role("button", name="Search by this").click()
+    expect_hits(page, catalog.search(hits[0].path, rerank="semantic"))
+    page.go_back()
+    expect_hits(page, hits)

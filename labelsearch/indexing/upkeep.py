@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -28,6 +29,8 @@ class PruneReport:
     """Left by earlier parsers and algorithms."""
     offline: Sequence[Path]
     """Folders that are kept, since their drives may come back."""
+    still_within: Path | None
+    """An indexed folder that the forgotten files are still in."""
 
 
 class _DryRun(Exception):
@@ -49,6 +52,7 @@ def prune(database: Database, under: PathLike | None, dry_run: bool) -> PruneRep
                 len(discarded),
                 contents.count_replaced(connection) if under is None else 0,
                 [Path(os.fsdecode(path)) for path in plan.offline],
+                _still_within(connection, forgotten[:1]) if under else None,
             )
             if dry_run:
                 raise _DryRun
@@ -62,6 +66,11 @@ def prune(database: Database, under: PathLike | None, dry_run: bool) -> PruneRep
         if not dry_run:
             database.reclaim_space()
     return report
+
+
+def _still_within(connection: Connection, paths: Sequence[bytes]) -> Path | None:
+    pairs = product(filter(os.path.exists, paths), files.folder_options(connection))
+    return next((Path(os.fsdecode(own)) for path, own in pairs if is_within(path, own)), None)
 
 
 def _orphans(connection: Connection, plan: Plan) -> list[int]:

@@ -35,7 +35,7 @@ class Explanation:
     def __str__(self) -> str:
         same = ", ".join(f"{patch.hit_class} at {patch.place}" for patch in self.same)
         different = ", ".join(
-            f"{p.hit_class} for {p.query_class} at {p.place}" for p in self.different
+            f"{p.hit_class} instead of {p.query_class} at {p.place}" for p in self.different
         )
         parts = [f"layouts agree on {self.agreement:.0%}", same and f"both have {same}"]
         return "; ".join(filter(None, [*parts, different and f"this has {different}"]))

@@ -139,4 +139,6 @@ class _Reader:
         place = self._take(f"({'|'.join([*PLACES, 'centre', 'middle'])}){_END_OF_WORD}")
         if place is None:
             raise self.error("expected a place: top, bottom, left, right or center")
+        if re.match(f"({'|'.join(PLACES)}){_END_OF_WORD}", self.rest(), re.IGNORECASE):
+            raise self.error("name one place at a time, as in 'sky at top and sky at left'")
         return list(PLACES).index(_SYNONYMS.get(place, place))

@@ -5,6 +5,18 @@ import difflib
 from labelsearch.classes import Classes, folded
 from labelsearch.errors import UsageError
 
+# Words that people try first, and that the nearest spelling would mislead on.
+_EVERYDAY_WORDS = {
+    **dict.fromkeys(("water", "lake", "ocean"), ("sea", "river", "water")),
+    **dict.fromkeys(("people", "man", "woman", "human"), ("person",)),
+    **dict.fromkeys(("forest", "woods"), ("tree",)),
+    **dict.fromkeys(("cloud", "clouds"), ("sky",)),
+    **dict.fromkeys(("hill", "hills"), ("mountain",)),
+    "beach": ("sand", "sea"),
+    "house": ("building",),
+    "street": ("road",),
+}
+
 
 def vocabulary(classes: Classes) -> dict[str, tuple[int, ...]]:
     """Folded name -> class numbers. A class wins over its namesake, which is then "name group"."""
@@ -21,9 +33,11 @@ def vocabulary(classes: Classes) -> dict[str, tuple[int, ...]]:
 
 
 def unknown_name(name: str, classes: Classes) -> str:
-    nearest = difflib.get_close_matches(folded(name), vocabulary(classes), 1, 0.5)
-    advice = f"did you mean {nearest[0]!r}?" if nearest else "'labelsearch info' lists the classes"
-    return f"unknown class {name!r}; {advice}"
+    known, typed = vocabulary(classes), folded(name)
+    meant = [word for word in _EVERYDAY_WORDS.get(typed, ()) if word in known]
+    meant = meant or difflib.get_close_matches(typed, known, 1, 0.65)
+    guess = f"did you mean {' or '.join(map(repr, meant))}? " if meant else ""
+    return f"unknown class {name!r}; {guess}'labelsearch info' lists the classes"
 
 
 def members_of(name: str, classes: Classes) -> tuple[int, ...]:

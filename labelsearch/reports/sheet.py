@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
@@ -32,6 +33,10 @@ class Card:
     tooltip: str = ""
     is_lead: bool = False
     agreeing: Array | None = None
+
+    @property
+    def link(self) -> str:
+        return self.image.as_uri() if isinstance(self.image, Path) else ""
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,7 @@ def contact_sheet(title: str, sections: Sequence[Section], classes: Classes | No
         try:
             return data_uri(thumbnail(image), "jpeg"), ""
         except ImageError as error:
-            return "", error.cause
+            return "", error.cause if error.in_bytes else "offline, or moved"
 
     def label_picture(labels: Array) -> str:
         return data_uri(png(colored_labels(labels, classes)), "png") if classes else ""

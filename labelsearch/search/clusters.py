@@ -13,6 +13,7 @@ from labelsearch.db import files
 from labelsearch.descriptors.label import POSITION_GRID
 from labelsearch.errors import UsageError
 from labelsearch.parsing.clustering import Projection, diameter, mean_shift
+from labelsearch.paths import present_first
 from labelsearch.search.snapshot import Block, Snapshot
 
 PAPER_BANDWIDTH = 1 / 8  # of the diameter: the best on the paper's own data
@@ -71,7 +72,7 @@ def _cluster(snapshot: Snapshot, ids: Array, typical: int) -> Cluster:
     maps = np.stack(list(snapshot.label_maps(ids[:: len(ids) // _LAYOUTS_AVERAGED + 1]).values()))
     first = snapshot.label_maps(ids[:typical])
     return Cluster(
-        [Path(os.fsdecode(copies[i][0].path)) for i in ids.tolist()],
+        [present_first([Path(os.fsdecode(f.path)) for f in copies[i]])[0] for i in ids.tolist()],
         classes,
         classes.shares(maps),
         _mean_layout(maps, classes),

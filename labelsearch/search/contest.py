@@ -11,6 +11,7 @@ from labelsearch.db import files
 from labelsearch.descriptors import APPEARANCE
 from labelsearch.descriptors.label_map import LABEL_MAP, unpack_confidence, unpack_labels
 from labelsearch.layout.explanations import explain
+from labelsearch.paths import present_first
 from labelsearch.ranking import Weights, best_first, even_weights, score_parts, total
 from labelsearch.search.measures import Measures
 from labelsearch.search.options import LAYOUT, WHERE, SearchOptions, Stages
@@ -134,8 +135,8 @@ class Contest:
         hits = []
         for place, content in enumerate(self._ids.tolist()):
             shown = (file.path for file in copies[content] if self._selection.is_shown(file))
-            path, *others = (
-                Path(os.fsdecode(path)) for path in shown if path not in self._own_paths
+            path, *others = present_first(
+                [Path(os.fsdecode(path)) for path in shown if path not in self._own_paths]
             )
             hit = Hit(
                 rank=place + 1,

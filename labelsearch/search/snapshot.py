@@ -126,6 +126,8 @@ class Snapshot:
         if not len(self.memory.sample.ids):
             raise CatalogError("the catalog has no images; run 'labelsearch index DIR' first")
         for name in names:
+            if name == "neural" and name not in self.names:
+                raise CatalogError("this catalog has no neural descriptor; index it with --neural")
             if name != LABEL_MAP.name:
                 check_choice("descriptor", name, self.names)
             stored = self.memory.descriptors[name]

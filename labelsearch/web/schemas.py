@@ -24,16 +24,18 @@ class Request(BaseModel):
 
 
 class Picture(Request):
-    """Exactly one of the fields."""
+    """One image, from exactly one source."""
 
     id: int | None = Field(None, ge=1, le=MAX_ID, description="An image of the catalog.")
     path: FilePath | None = Field(None, description="The absolute path of an indexed file.")
     data: bytes | None = Field(None, description="An image file's bytes, in base64.")
+    name: Name | None = Field(None, description="With data: its file name, to tell camera RAW by.")
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(value is not None for _, value in self) != 1:
-            raise ValueError(f"give exactly one of {', '.join(type(self).model_fields)}")
+        sources = {field: value for field, value in self if field != "name"}
+        if sum(value is not None for value in sources.values()) != 1:
+            raise ValueError(f"give exactly one of {', '.join(sources)}")
         return self
 
 

@@ -4,6 +4,7 @@ import base64
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from labelsearch.descriptors.label_map import LABEL_MAP, unpack_labels
 from labelsearch.errors import ImageError, UnknownImageError
 from labelsearch.external.entries import Location, locate
 from labelsearch.filecache import FileCache
-from labelsearch.images import check_untrusted, upright_size
-from labelsearch.paths import printable
+from labelsearch.images import NamedBytes, check_untrusted, upright_size
+from labelsearch.paths import present_first, printable
 from labelsearch.reports.pictures import colored_labels, png
 from labelsearch.reranker import Reranker
 from labelsearch.search.browsing import Indexed, at_path, browse, indexed_images
@@ -141,8 +142,10 @@ class Service:
 
     def _picture(self, picture: schemas.Picture) -> Indexed | bytes:
         if picture.data is not None:
-            check_untrusted(picture.data)
-            return picture.data
+            upload = NamedBytes(picture.data)
+            upload.name = picture.name or "the upload"
+            check_untrusted(upload)
+            return upload
         if picture.path is None:
             return self.image(picture.id or 0)
         with self._reader.snapshot() as snapshot:
@@ -168,8 +171,8 @@ class Service:
 
 
 def _stored(
-    content: int, paths: Sequence[object], labels: Array | None, classes: Classes | None
+    content: int, paths: Sequence[Path], labels: Array | None, classes: Classes | None
 ) -> dict[str, Any]:
-    path, *others = map(printable, paths)
+    path, *others = map(printable, present_first(paths))
     shares = classes.shares(labels) if classes and labels is not None else None
     return {"id": content, "path": path, "other_paths": others, "classes": shares}

@@ -8,7 +8,7 @@ function figure(caption, picture, map) {
 }
 
 // query has the url of its photo and the cells of its labels, or either, or neither.
-export function openDetail(picture, query, classes, onSearch) {
+export function openDetail(picture, query, classes, onSearch, onStep) {
   const name = fileName(picture.path);
   const drawn = (className) => drawLabels(element("canvas", { className }), query.cells, classes);
   const figures = [
@@ -30,10 +30,22 @@ export function openDetail(picture, query, classes, onSearch) {
   $("detail-parts").textContent = parts.length ? `Score ${picture.score.toFixed(2)} = ${parts.join(" + ")}` : "";
   $("detail-path").value = picture.path;
   $("detail-copy").textContent = "Copy path";
-  $("detail-search").onclick = () => ($("detail").close(), onSearch());
+  $("detail-search").onclick = () => {
+    addEventListener("popstate", onSearch, { once: true });
+    $("detail").close();
+  };
+  $("detail-previous").onclick = () => onStep(-1);
+  $("detail-next").onclick = () => onStep(1);
+  $("detail").onkeydown = (event) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (step && event.target !== $("detail-path")) onStep(step);
+  };
+  if ($("detail").open) return;
+  history.pushState("detail", ""); // so that Back closes it, and keeps the search
   $("detail").showModal();
 }
 
+$("detail").onclose = () => history.state === "detail" && history.back();
 $("detail-close").onclick = () => $("detail").close();
 $("detail-copy").onclick = async () => {
   $("detail-path").select();

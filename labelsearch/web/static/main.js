@@ -54,9 +54,11 @@ async function render() {
     return results.fail("This browser no longer has that photo", "Choose it again.");
   }
   const wanted = request();
-  if (JSON.stringify(wanted) === lastRequest) return;
-  lastRequest = JSON.stringify(wanted);
-  await results.show(wanted);
+  if (JSON.stringify(wanted) !== lastRequest) {
+    lastRequest = JSON.stringify(wanted);
+    await results.show(wanted);
+  }
+  showQueryLabels();
 }
 
 function change(changes, replace = false) {
@@ -73,7 +75,19 @@ function searchBy(picture) {
 
 function open(picture) {
   const cells = lastRequest === "null" ? null : results.queryLabels?.flat();
-  openDetail(picture, { url: photo()?.url("large"), cells }, facts.classes, () => searchBy(picture));
+  const step = (by) => {
+    const next = results.beside(picture, by);
+    if (next) open(next);
+  };
+  openDetail(picture, { url: photo()?.url("large"), cells }, facts.classes, () => searchBy(picture), step);
+}
+
+// What the parser made of the photo is the first thing to check when the results look wrong.
+function showQueryLabels() {
+  const cells = photo() && !state.layout ? results.queryLabels?.flat() ?? [] : [];
+  const shares = facts.classes.map(({ name }, label) => [name, cells.filter((own) => own === label).length / cells.length]);
+  const main = shares.filter(([, share]) => share >= 0.03).sort((one, other) => other[1] - one[1]).slice(0, 4);
+  $("seen").textContent = main.length ? `Seen as ${main.map(([name, share]) => `${name} ${Math.round(100 * share)}%`).join(", ")}` : "";
 }
 
 async function upload(file) {
@@ -86,11 +100,11 @@ async function upload(file) {
       reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
       reader.readAsDataURL(file);
     });
-    const { preview } = await call("parse", { data });
+    const { preview } = await call("parse", { data, name: file.name || undefined });
     await change({ id: null, upload: keepUpload(preview), layout: null });
   } catch (error) {
     lastRequest = undefined;
-    results.fail(`Cannot read ${file.name}`, error.message, render);
+    results.fail("Cannot read that photo", error.message, render);
   }
 }
 
@@ -112,6 +126,10 @@ function listen() {
   $("from-photo").onclick = paintFromPhoto;
   $("blend").onchange = () => change({ blend: Number($("blend").value) }, true);
   $("overlays").onchange = () => change({ overlays: $("overlays").checked }, true);
+  document.onkeydown = (event) => {
+    const undoes = (event.ctrlKey || event.metaKey) && event.key === "z" && event.target.type !== "text";
+    if (undoes && isPainted()) history.back(); // each stroke is an entry of the history
+  };
   document.onpaste = (event) => upload(event.clipboardData.files[0]);
   document.ondragover = (event) => (event.preventDefault(), document.body.classList.add("dropping"));
   document.ondragleave = () => document.body.classList.remove("dropping");

@@ -43,6 +43,11 @@ export class Results {
     return this.#load();
   }
 
+  beside(picture, step) {
+    const shown = [...this.#pictures.values()];
+    return shown[shown.indexOf(picture) + step];
+  }
+
   fail(title, text, retry) {
     this.#abort.abort();
     this.#mayLoad = false;
