@@ -18,7 +18,7 @@ def codebook(folder: Path, names: Path | None, out: Path) -> None:
     from labelsearch.parsing.data.loading import listed_images
 
     images = listed_images(folder, names)
-    check_outputs([out], [*images, *([names] if names else [])])
+    check_outputs([out], [*images, *([names] if names else [])], "a model")
     words, skipped = train_codebook(images, progress=progress)
     for error in skipped:
         warn(f"Skipped {error}")

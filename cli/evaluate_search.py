@@ -28,6 +28,9 @@ def _options(text: str) -> dict[str, Any]:
         return _configuration.make_context("--config", shlex.split(text)).params
     except ValueError as error:
         raise UsageError(f"--config {text!r}: {error}") from None
+    except click.UsageError as error:
+        known = ", ".join(option.opts[0] for option in _configuration.params)
+        raise UsageError(f"--config {text!r}: {error.format_message()} It takes {known}") from None
 
 
 @click.command()
@@ -66,6 +69,8 @@ def search(
         scores = evaluate_search(configurations, catalog, progress=progress, **truth)
     if len({own["queries"] for own in scores.values()}) > 1:
         warn("These rankings answer different queries, so their means cannot be compared")
+    for name in (name for name, own in scores.items() if own.get("mAP") == 0):
+        warn(f"{name} has no relevant hit at all; check that its ids are those of the judgements")
     rows = [
         [name, *(f"{value:.4f}" if isinstance(value, float) else value for value in own.values())]
         for name, own in scores.items()

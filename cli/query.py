@@ -71,6 +71,8 @@ def query(
             classes, labels = results.classes, results.query_labels
             if options["layout"] and not answered and classes and labels is not None:
                 warn(f"Read the layout as {main_classes(classes.shares(labels))}")
+            if not images and not options["layout"] and len(results) == options["k"]:
+                warn(f"These are the best {len(results):,} matches; raise -k for any others")
             away.update(hit.path for hit in results if not os.path.exists(hit.path))
             answered += 1
             for_sheet.extend([results] if html else [])

@@ -80,6 +80,8 @@ def rerank(
 
     lists = load_lists(sys.stdin.buffer if results == "-" else Path(results), root, items, image)
     catalog = real_path(catalog_path or default_catalog())
+    if catalog_path and not catalog.exists():
+        warn(f"There is no catalog at {catalog}; going on without one")
     check_outputs([html] if html else [], filter(None, [query, results, catalog, parser]))
     with Reranker(
         by,

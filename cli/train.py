@@ -92,7 +92,7 @@ def train(
     if val := crf_options.pop("val", None):
         crf_options["validation"] = load(names=val)
         inputs += crf_options["validation"].inputs()
-    check_outputs([out], inputs)
+    check_outputs([out], inputs, "a model")
 
     checkpoint = out.with_name(f"{out.name}.partial")
     inference: dict[str, Any] = {"variant": variant, "solver": solver}

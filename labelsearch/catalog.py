@@ -79,10 +79,8 @@ class Catalog:
         the neural parser in the bundled one's place. ``scheduler`` is a dask cluster's address.
         """
         listed = [folders] if isinstance(folders, str | os.PathLike) else folders
-        if isinstance(parser, str | os.PathLike):
-            parser = load_parser(parser)
         options = IndexOptions(
-            parser=parser.using() if parser else None,
+            parser=load_parser(parser).using() if parser else None,
             masks=real_path(masks) if masks else None,
             groups=Path(groups) if groups else None,
             neural=neural,
@@ -173,7 +171,9 @@ class Catalog:
 
         By default all but those imported for only some images. Returns the number of files.
         """
-        check_outputs([real_path(path)], [self.path])
+        if Path(path).suffix.lower() == ".npy":
+            raise UsageError("an export has the paths too, so it is an archive; call it .npz")
+        check_outputs([real_path(path)], [self.path], "an export")
         with self._reader.snapshot() as snapshot, replacing(real_path(path)) as file:
             own = snapshot.memory.descriptors
             whole = [n for n in snapshot.names if own[n].complete or not own[n].is_imported]

@@ -80,16 +80,23 @@ def _rankings(
     def paths(results: Results) -> list[str]:
         if results.error:
             raise results.error
-        return [str(path) for hit in results for path in (hit.path, *hit.other_paths)]
+        # A folder of queries is often filled with copies, and an image is no hit for itself.
+        own_name = results.query.name if results.query else None
+        return [
+            str(path)
+            for hit in results
+            for path in (hit.path, *hit.other_paths)
+            if path.name != own_name or any(hit.distances.values())
+        ]
 
     head = min(depth, max(k, SHORTLIST)) if options.get("rerank") else depth
     first = {key: value for key, value in options.items() if not key.startswith("rerank")}
-    tails = catalog.search_many(queries, depth, **first) if head < depth else None
-    for query, results in zip(queries, catalog.search_many(queries, head, **options), strict=True):
-        yield (
-            str(query),
-            list(dict.fromkeys(paths(results) + (paths(next(tails)) if tails else []))),
-        )
+    tails = catalog.search_many(queries, depth + 1, **first) if head < depth else None
+    # One more makes up for the query itself, unless that would lengthen the shortlist.
+    heads = catalog.search_many(queries, head + (tails is None and head != SHORTLIST), **options)
+    for query, results in zip(queries, heads, strict=True):
+        ranked = dict.fromkeys(paths(results) + (paths(next(tails)) if tails else []))
+        yield str(query), list(ranked)[:depth]
 
 
 @lru_cache(maxsize=1 << 16)

@@ -3,8 +3,9 @@
 import io
 import os
 import secrets
+import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +16,7 @@ from labelsearch.images import SUFFIXES, opened
 from labelsearch.paths import PathLike, file_identity
 
 _SIGNATURE = ("Software", "labelsearch")
+EXPORT_MARK = b"labelsearch export"
 _SQLITE_START = b"SQLite format 3\0"
 
 
@@ -45,8 +47,25 @@ def _is_precious(path: Path) -> bool:
             return path.suffix.lower() in SUFFIXES or file.read(16) == _SQLITE_START
 
 
-def check_outputs(outputs: Iterable[Path], inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse outputs that are an input (by any link), a user's picture, or one another."""
+def _archive_kind(path: Path) -> str | None:
+    """Models, exports and users' own embeddings are all called .npz."""
+    if not zipfile.is_zipfile(path):
+        return None
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if archive.comment == EXPORT_MARK:
+            return "an export"
+        if "header.npy" in archive.namelist():
+            return "a model"
+    return "an archive"
+
+
+def check_outputs(
+    outputs: Iterable[Path], inputs: Iterable[PathLike] = (), kind: str | None = None
+) -> None:
+    """Refuse outputs that are an input (by any link), a user's picture, or one another.
+
+    An archive may be replaced only by one of its own ``kind``: "a model" or "an export".
+    """
     protected = {file_identity(path) for path in inputs} - {None}
     seen = set()
     for path in outputs:
@@ -56,6 +75,8 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[PathLike] = ()) -> N
             raise LabelsearchError(f"{path} is not a regular file; name a file to write")
         if path.exists() and _is_precious(path):
             raise LabelsearchError(f"{path} is a picture or database of yours; write elsewhere")
+        if (found := _archive_kind(path)) not in (None, kind):
+            raise LabelsearchError(f"{path} is {found}, and would be lost; write elsewhere")
         # Folded, because the default file systems of macOS and Windows ignore letter case.
         name = os.path.realpath(path).casefold()
         if name in seen:

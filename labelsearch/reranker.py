@@ -157,9 +157,7 @@ class Reranker:
                 extractor = self._reader.extractor(snapshot)
         if extractor is None or not extractor.digests or not extractor.has_parser:
             extractor = Extractor.bundled()
-        if isinstance(parser, str | os.PathLike):
-            parser = load_parser(parser)
-        return extractor.with_parser(parser) if parser else extractor
+        return extractor.with_parser(load_parser(parser)) if parser else extractor
 
     @contextmanager
     def _lookup(self) -> Iterator[Lookup]:

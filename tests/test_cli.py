@@ -173,3 +173,19 @@ def test_evaluate_parser_agrees_with_scikit_learn(unseen):
     confusion = metrics.confusion_matrix(truth, given, labels=scores["classes"])
     assert scores["confusion"] == confusion.tolist()
     assert f"{scores['per_pixel']:.1%}" in run("evaluate", "parser", unseen).stdout
+
+
+def test_an_archive_is_replaced_only_by_one_of_its_own_kind(catalog_file, labelled):
+    export = ["export", "--catalog", catalog_file, "--out"]
+    for _ in range(2):
+        ls.load_parser().save("model.npz")
+        run(*export, "export.npz")
+    np.savez("mine.npz", paths=["a.jpg"], clip=np.ones((1, 3)))
+    before = {path: path.read_bytes() for path in Path().glob("*.npz")}
+    for command_line, names in (
+        (export, ("model.npz", "mine.npz")),
+        (["train", labelled, "--method", "knn", "--out"], ("export.npz", "mine.npz")),
+        (["query", "--where", "sky", "--catalog", catalog_file, "--html"], before),
+    ):
+        assert all("would be lost" in one_line_error(*command_line, name) for name in names)
+    assert before == {path: path.read_bytes() for path in before}

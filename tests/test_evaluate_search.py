@@ -110,3 +110,15 @@ def test_ids_may_be_spelt_otherwise_and_unequal_query_sets_are_said():
         ["1", "1.0000"],
     ]
     assert "different queries" in result.stderr
+
+
+def test_copies_in_a_folder_of_queries_score_as_the_indexed_images_do(indexed, photos):
+    shutil.copytree(photos, "queries")
+    lines = (f"{q} 0 {d} 1\n" for q in range(6) for d in range(24) if d % 2 == q % 2 and d != q)
+    Path("qrels").write_text("".join(lines))
+    configurations = {"default": {}, "re-ranked": {"rerank": "semantic"}}
+    own, copied = (
+        ls.evaluate_search(configurations, indexed, queries=queries, qrels="qrels", depth=10)
+        for queries in (None, "queries")
+    )
+    assert copied == own

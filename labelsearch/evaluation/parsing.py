@@ -11,6 +11,9 @@ from labelsearch.classes import VOID, Classes, folded
 from labelsearch.errors import DatasetError
 from labelsearch.parsing.base import Parser
 from labelsearch.parsing.data.dataset import Dataset, Example
+from labelsearch.parsing.data.loading import as_dataset
+from labelsearch.parsing.parser import load_parser
+from labelsearch.paths import PathLike
 from labelsearch.progress import Progress, silent
 from labelsearch.workers import parallel_map
 
@@ -56,9 +59,13 @@ class ParsingScores:
 
 
 def evaluate_parser(
-    parser: Parser, dataset: Dataset, workers: int | None = None, progress: Progress = silent
+    parser: Parser | PathLike,
+    dataset: Dataset | PathLike,
+    workers: int | None = None,
+    progress: Progress = silent,
 ) -> ParsingScores:
     """Classes are matched by name, through whatever merges either side was given."""
+    parser, dataset = load_parser(parser), as_dataset(dataset)
     true_names = _as_known_to(dataset.classes, parser.classes)
     given_names = _as_known_to(parser.classes, dataset.classes)
     spelling = {folded(name): name for name in [*given_names, *true_names]}

@@ -54,7 +54,8 @@ def read_embeddings(file: Path, name: str, paths_file: Path | None) -> tuple[Arr
         ) from error
     if vectors is None:
         raise LabelsearchError(
-            f"{file} has the arrays {', '.join(keys)}; give one's name as --name"
+            f"{file} has the arrays {', '.join(keys)}; --name must be that of one, "
+            "or save the one that you want in a file of its own"
         )
     if paths_file:
         listed = [line.strip('"') for _, line in filled_lines(read_text(paths_file))]
@@ -67,8 +68,10 @@ def import_embeddings(
     database: Database, name: str, vectors: Array, paths: Sequence[PathLike], root: Path
 ) -> ImportReport:
     """All or nothing. Vectors are scaled to unit length, so that distance follows the cosine."""
-    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name) or name in _RESERVED:
-        raise UsageError(f"{name!r} is taken, or is not up to 32 small letters, digits, - and _")
+    if name in _RESERVED:
+        raise UsageError(f"the name {name!r} is taken by labelsearch itself; choose another")
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name):
+        raise UsageError(f"{name!r} is not a name of up to 32 small letters, digits, - and _")
     if (
         vectors.ndim != 2
         or vectors.dtype.kind not in "fiu"

@@ -73,5 +73,5 @@ class Parser(ABC):
         return pack_model("parser", self)
 
     def save(self, path: PathLike) -> None:
-        check_outputs([real_path(path)])
+        check_outputs([real_path(path)], kind="a model")
         write_atomically(real_path(path), self.to_bytes())

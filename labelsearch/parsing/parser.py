@@ -14,8 +14,10 @@ BUNDLED = {"bundled": "parser", "neural": "neural-parser"}
 __all__ = ["BUNDLED", "Parser", "load_parser", "parser_from_bytes"]
 
 
-def load_parser(path: PathLike | None = None) -> Parser:
+def load_parser(path: PathLike | Parser | None = None) -> Parser:
     """A trained model's file, or one of ours: "bundled" (the default) or "neural"."""
+    if isinstance(path, Parser):
+        return path
     if (name := str(path or "bundled")) in BUNDLED:
         return parser_from_bytes(bundled_model(BUNDLED[name]))
     return parser_from_bytes(read_model(name), name)

@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 
 from labelsearch.db import files
+from labelsearch.outputs import EXPORT_MARK
 from labelsearch.search.snapshot import BLOCK_SIZE, Block, Snapshot
 
 
@@ -17,6 +18,7 @@ def write_npz(snapshot: Snapshot, names: Sequence[str], file: IO[bytes]) -> int:
     rows = files.readable(snapshot.connection)
     ids = np.array([content for _, content in rows])
     with zipfile.ZipFile(file, "w") as archive:
+        archive.comment = EXPORT_MARK
         with archive.open("paths.npy", "w", force_zip64=True) as member:
             np.save(member, np.array([os.fsdecode(path) for path, _ in rows]))
         for name in names:

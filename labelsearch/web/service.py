@@ -4,6 +4,7 @@ import base64
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,13 @@ class Service:
     def rerank(self, request: schemas.Rerank) -> list[schemas.Moved]:
         query, *items = map(self._location, [request.query, *request.items])
         reranker = self._current_reranker()
-        ranked = reranker.rerank(query, items, by=request.by, rerank_weight=request.rerank_weight)
+        try:
+            ranked = reranker.rerank(
+                query, items, by=request.by, rerank_weight=request.rerank_weight
+            )
+        except ImageError as error:
+            raise ImageError(error.source, _without_flag(error.cause)) from error
+        ranked = [replace(one, error=one.error and _without_flag(one.error)) for one in ranked]
         return [schemas.Moved.model_validate(one, from_attributes=True) for one in ranked]
 
     def parse(self, request: schemas.Picture) -> schemas.Parsed:
@@ -168,6 +175,11 @@ class Service:
             if self._reranker is None or self._reranker[0] != snapshot.memory.model_digests:
                 self._reranker = snapshot.memory.model_digests, Reranker(catalog=self._catalog)
             return self._reranker[1]
+
+
+def _without_flag(cause: str) -> str:
+    """The server has no way to allow private hosts."""
+    return cause.partition("; pass --")[0]
 
 
 def _stored(

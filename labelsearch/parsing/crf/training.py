@@ -23,7 +23,9 @@ from labelsearch.parsing.crf.model import CrfParser, Observer, crf_solvers, crf_
 from labelsearch.parsing.crf.sampling import draw_samples
 from labelsearch.parsing.crf.validation import Validation, best_strength, split_validation
 from labelsearch.parsing.data.dataset import Dataset
+from labelsearch.parsing.data.loading import as_dataset
 from labelsearch.parsing.familiarity import Familiarity
+from labelsearch.paths import PathLike
 from labelsearch.progress import Progress, silent
 
 _SIFT = ("sift16", "sift32", "sift64", "sift128")
@@ -87,7 +89,7 @@ DESIGNS = {
 
 
 def train_crf(
-    dataset: Dataset,
+    dataset: Dataset | PathLike,
     *,
     features: str | None = None,
     classifier: str | None = None,
@@ -116,6 +118,7 @@ def train_crf(
     hierarchy = design.follows_paper if hierarchy is None else hierarchy
     variants, solvers = crf_variants(hierarchy), crf_solvers(learned)
     check_inference(variant or variants[0], variants, solver or solvers[0], solvers)
+    dataset = as_dataset(dataset)
     if not (learned or hierarchy):
         if validation is not None:
             raise UsageError(

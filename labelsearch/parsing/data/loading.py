@@ -73,6 +73,10 @@ def load_dataset(
     return replace(dataset, files=read)
 
 
+def as_dataset(dataset: Dataset | PathLike) -> Dataset:
+    return dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
+
+
 def listed_images(folder: Path, names: PathLike | None = None) -> list[Path]:
     """A data set's images, or a plain folder's, without their labels."""
     images = _named_images(child(folder, conventions.IMAGE_FOLDERS) or folder)

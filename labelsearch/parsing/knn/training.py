@@ -14,6 +14,7 @@ from labelsearch.errors import UsageError, check_choice
 from labelsearch.features.frame import Frame
 from labelsearch.parsing.base import Parser, Recipe, check_inference
 from labelsearch.parsing.data.dataset import Dataset, Example
+from labelsearch.parsing.data.loading import as_dataset
 from labelsearch.parsing.familiarity import Familiarity
 from labelsearch.parsing.knn.gallery import Gallery
 from labelsearch.parsing.knn.leave_one_out import with_semantic_descriptors
@@ -26,6 +27,7 @@ from labelsearch.parsing.knn.model import (
     packed_appearance,
 )
 from labelsearch.parsing.knn.space import ChannelMap, embed
+from labelsearch.parsing.parser import load_parser
 from labelsearch.paths import PathLike
 from labelsearch.progress import Progress, silent
 from labelsearch.scene import class_counts, majority_labels
@@ -46,7 +48,7 @@ _IMAGES_FOR_MAPS = 500
 
 
 def train_knn(
-    dataset: Dataset,
+    dataset: Dataset | PathLike,
     *,
     features: str | None = None,
     variant: str | None = None,
@@ -59,7 +61,7 @@ def train_knn(
     recipe = RECIPES[check_choice("knn features", features or "paper", RECIPES)]
     variant, solver = variant or "waknn", solver or "max-sum"
     check_inference(variant, VARIANTS, solver, SOLVERS)
-    dataset = _labelled(dataset)
+    dataset = _labelled(as_dataset(dataset))
     maps, codebook = _fit_maps(dataset, recipe), bundled_codebook()
     parser = KnnParser(
         dataset.classes,
@@ -76,8 +78,8 @@ def train_knn(
 
 
 def add_examples(
-    parser: Parser,
-    dataset: Dataset,
+    parser: Parser | PathLike,
+    dataset: Dataset | PathLike,
     *,
     checkpoint: PathLike | None = None,
     workers: int | None = None,
@@ -87,6 +89,7 @@ def add_examples(
 
     Classes are matched by name. An image that the parser already has gets the new labels.
     """
+    parser, dataset = load_parser(parser), as_dataset(dataset)
     if not isinstance(parser, KnnParser):
         raise UsageError("only a knn parser can take more examples; train a crf parser again")
     classes = parser.classes.extended(dataset.classes)
