@@ -37,7 +37,11 @@ from labelsearch.paths import printable
     type=choice("mlp", "jointboost"),
     help="crf. [default: mlp; jointboost for paper features]",
 )
-@click.option("--superpixels", type=choice("watershed", "slic"), help="crf. [default: watershed]")
+@click.option(
+    "--superpixels",
+    type=choice("watershed", "fine-watershed", "slic"),
+    help="crf. [default: the features' own]",
+)
 @click.option(
     "--pairwise", type=choice("potts", "learned"), help="crf. [default: learned for paper features]"
 )

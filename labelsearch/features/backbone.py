@@ -17,7 +17,7 @@ REPOSITORY, WEIGHTS_FILE = "facebook/dinov2-small", "model.safetensors"
 # Parsers and catalogs are bound to these very weights, so no others are accepted.
 WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 RECIPE = "int8-1"  # change it with anything in the graph that changes its output
-SIDE, LARGE_SIDE = 224, 336
+SIDE, LARGE_SIDE = 224, 448
 
 
 def _graph_path(side: int) -> Path:

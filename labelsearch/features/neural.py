@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from labelsearch.arrays import Array, squared_distances, unit_sum
-from labelsearch.features.backbone import session
+from labelsearch.features.backbone import LARGE_SIDE, SIDE, session
 from labelsearch.features.frame import Frame, once_per_frame
 from labelsearch.features.superpixels import Regions, pixel_centres
 
 _PATCH = 14
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32) * 255
-_REACH = 0.55  # patches
+_REACH = {SIDE: 0.55, LARGE_SIDE: 0.8}  # patches
 
 
 class Tokens(NamedTuple):
@@ -43,6 +43,8 @@ def patch_features(frame: Frame, regions: Regions, side: int) -> Array:
     """(regions, 384): a mean of the patch tokens around each region's centre."""
     grid = side // _PATCH
     places = pixel_centres((grid, grid)).reshape(-1, 2).astype(np.float32)
-    apart = squared_distances(regions.centroids, places) * np.float32((grid / _REACH) ** 2 / 2)
+    apart = squared_distances(regions.centroids, places) * np.float32(
+        (grid / _REACH[side]) ** 2 / 2
+    )
     features: Array = unit_sum(np.exp(-np.minimum(apart, 25))) @ tokens(frame, side).patches
     return features

@@ -31,6 +31,7 @@ from labelsearch.progress import Progress, silent
 _SIFT = ("sift16", "sift32", "sift64", "sift128")
 _SURROUND = ("surround16", "surround32", "surround64", "surround128")
 
+_NEURAL = ("position", "shape", "tint", "texture", "patches")
 POTTS_STRENGTH = 0.5
 _MOST_DIRECTIONS = 420  # 15 for each pair of 8 groups
 _MOST_PAIR_DIRECTIONS = 150
@@ -67,14 +68,17 @@ DESIGNS = {
         first_pass=Effort(hidden=(256, 128), steps=4000, rounds=500, rows=1_000_000),
     ),
     **{
-        name: Design(
-            Recipe(name, "watershed", ("position", "shape", "tint", "texture", patches)),
+        recipe.name: Design(
+            recipe,
             "mlp",
             unary=Effort(hidden=(512, 256), steps=7000, rounds=2000, rows=2_500_000, dropout=0.25),
-            views=views,
+            views=4,
             rarity=0.002,
         )
-        for name, patches, views in (("neural", "patches", 4), ("neural-large", "large-patches", 2))
+        for recipe in (
+            Recipe("neural", "watershed", _NEURAL),
+            Recipe("neural-large", "fine-watershed", (*_NEURAL, "large-patches")),
+        )
     },
     "paper": Design(
         Recipe("paper", "watershed", ("hsv", "position", *_SIFT)),
