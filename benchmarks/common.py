@@ -78,6 +78,8 @@ def main(description: str | None, parts: Mapping[str, Callable[[Bench], None]]) 
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--work", type=Path, help="keep catalogs and models here, and reuse them")
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no part {unknown.pop()}; choose from {', '.join(parts)}")
     with tempfile.TemporaryDirectory() as scratch:
         work = (arguments.work or Path(scratch)).resolve()
         work.mkdir(parents=True, exist_ok=True)

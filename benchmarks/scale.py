@@ -23,7 +23,7 @@ import labelsearch as ls
 from labelsearch.db import settings
 from labelsearch.db.database import Database
 from labelsearch.extractor import Extractor
-from labelsearch.indexing.job import Job
+from labelsearch.indexing.job import Job, hashed
 from labelsearch.indexing.store import IndexReport, Writer
 from labelsearch.search import candidates
 
@@ -179,6 +179,8 @@ def writer(bench: Bench) -> None:
         "Images that the writer stores a second", f"{count / (time.perf_counter() - start):,.0f}"
     )
     database.close()
+    photos = [Job(os.fsencode(path), b"") for path in (bench.data / "photos").iterdir()]
+    report("Camera JPEGs that it hashes a second", f"{1 / seconds_each(hashed, 5 * photos):,.0f}")
 
 
 if __name__ == "__main__":

@@ -4,10 +4,12 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import scale
 import speed
 from common import Bench, command, main, measured, report
 from parsing import seconds_each
+from retrieval import catalog_of
 from synthetic import synthetic_catalog
 
 import labelsearch as ls
@@ -37,6 +39,40 @@ def catalog_features(bench: Bench, catalog: ls.Catalog) -> list[Feature]:
     ]
 
 
+def labelled_features(bench: Bench, count: int) -> list[Feature]:
+    data, model = bench.data / "stanford", bench.work / "timed.npz"
+    images = bench.listed("stanford", "train-0")[:count]
+    (names := bench.work / "timed.txt").write_text("\n".join(path.stem for path in images))
+    dataset = partial(ls.load_dataset, data, names=names)
+    catalog = catalog_of(bench, f"timed {count}", folder := bench.linked(f"timed {count}", images))
+    vectors, paths = np.random.default_rng(0).random((count, 512)), list(folder.iterdir())
+    np.savez(embeddings := bench.work / "clip.npz", paths=list(map(str, paths)), clip=vectors)
+    listed, own = [data, "--list", names], ["--catalog", catalog.path]
+    return [
+        (
+            "train knn",
+            ["train", *listed, "--method", "knn", "--out", model],
+            lambda: ls.train_knn(dataset()),
+        ),
+        (
+            "evaluate parser",
+            ["evaluate", "parser", *listed, "--parser", model],
+            lambda: ls.evaluate_parser(model, dataset()),
+        ),
+        (
+            "evaluate search",
+            ["evaluate", "search", "--config", "", "--masks", data, *own],
+            partial(ls.evaluate_search, {"default": {}}, catalog, masks=data),
+        ),
+        (
+            "import",
+            ["import", embeddings, *own],
+            partial(catalog.import_embeddings, "clip", vectors, paths),
+        ),
+        ("move", ["move", folder, folder, *own], partial(catalog.move, folder, folder)),
+    ]
+
+
 def features(bench: Bench) -> None:
     """Commands are set beside importing the libraries, and calls beside rclip's forward pass."""
     imports = speed.quickest(
@@ -58,9 +94,17 @@ def features(bench: Bench) -> None:
         folder = bench.linked(f"first {len(few)}", few)
         arguments = ["parse", *few, "--out", bench.work / "parses"]
         row(f"parse, {len(few)} images", arguments, lambda own=few: list(map(parser.parse, own)))
-        with ls.Reranker() as reranker:
-            arguments = ["rerank", images[-1], folder, "--catalog", bench.work / "none.db"]
-            row(f"rerank, {len(few)} images", arguments, partial(reranker.rerank, images[-1], few))
+        arguments = ["rerank", images[-1], folder, "--catalog", bench.work / "none.db"]
+        # A new one each time, since a reranker remembers its images.
+        row(
+            f"rerank, {len(few)} images",
+            arguments,
+            lambda own=few: ls.Reranker().rerank(images[-1], own),
+        )
+
+    for count in (20, 100):
+        for title, arguments, call in labelled_features(bench, count):
+            row(f"{title}, {count} images", arguments, call)
 
 
 if __name__ == "__main__":
