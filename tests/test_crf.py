@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SAMPLES, landscape, one_line_error, records, run, write_dataset, write_photos
+from support import (
+    SAMPLES,
+    landscape,
+    one_line_error,
+    records,
+    run,
+    write_dataset,
+    write_photos,
+)
 
 import labelsearch as ls
 from labelsearch.arrays import softmax
@@ -195,3 +203,12 @@ def test_validation_never_takes_a_classs_last_image(labelled):
     dataset = ls.load_dataset(labelled, names=["100", "102", "103", "104"])  # only 103 has sea
     for seed in range(8):
         assert split_validation(dataset, None, seed)[1].tolist().index(True) != 2
+
+
+def test_skipping_sure_regions_in_the_second_pass_hardly_changes_a_parse(monkeypatch):
+    parser, photo = ls.load_parser(), SAMPLES / "rocket.jpg"
+    quick = parser.parse(photo)
+    monkeypatch.setattr("labelsearch.parsing.crf.model._SURE", 2)
+    whole = parser.parse(photo)
+    assert np.mean(quick.labels == whole.labels) > 0.99
+    assert 0 < np.abs(quick.probabilities - whole.probabilities).sum(axis=1).mean() < 0.03

@@ -31,6 +31,7 @@ from labelsearch.scene import Scene
 
 # Each pass alone is too sure of itself. This product has the least log loss on validation images.
 _PASS_POWERS = (0.3, 0.4)
+_SURE = 0.98  # spares 3 in 10 validation regions the second pass, and changes 4 labels in 10,000
 _SOLVERS: dict[str, Callable[[Energy, Array | None], Array]] = {
     "max-sum": partial(max_sum, iterations=5),  # more change under 0.05% of the pixels
     "relaxation": quadratic_relaxation,
@@ -56,6 +57,15 @@ class Observation:
     regions: Regions
     rows: Array
     first_beliefs: Array | None = None
+
+    def beliefs(self, unary: Classifier, light: bool = False) -> Array:
+        """A second pass looks only at the regions that the first left in doubt."""
+        if self.first_beliefs is None:
+            return unary.probabilities(self.rows, light)
+        beliefs = self.first_beliefs.copy()
+        doubtful = beliefs.max(axis=1) < _SURE
+        beliefs[doubtful] = unary.probabilities(self.rows[doubtful], light)
+        return beliefs
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +153,7 @@ class CrfParser(Parser):
     def label(
         self, seen: Observation, crf: Crf, light: bool = False, start: Array | None = None
     ) -> Scene:
-        probabilities = crf.unary.probabilities(seen.rows, light)
+        probabilities = seen.beliefs(crf.unary, light)
         preferred = unit_sum(probabilities * self.preference)
         if self.variant == "unary":
             labels = preferred.argmax(axis=1)
