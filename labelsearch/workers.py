@@ -141,9 +141,9 @@ class Pool(Generic[Item, Result]):
                 return cast("Future[list[Result]]", self._executor.submit(_run_chunk, chunk))
 
     def _start(self) -> None:
-        # loky, unlike multiprocessing, does not run the user's main script again in each worker.
         from multiprocessing import resource_tracker
 
+        # loky, unlike multiprocessing, does not run the user's main script again in each worker.
         from loky import ProcessPoolExecutor
 
         if os.name == "posix":  # or loky would start it just before the first worker

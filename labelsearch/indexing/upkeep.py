@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -52,7 +51,7 @@ def prune(database: Database, under: PathLike | None, dry_run: bool) -> PruneRep
                 len(discarded),
                 contents.count_replaced(connection) if under is None else 0,
                 [Path(os.fsdecode(path)) for path in plan.offline],
-                _still_within(connection, forgotten[:1]) if under else None,
+                _folder_that_finds(connection, forgotten[0]) if under and forgotten else None,
             )
             if dry_run:
                 raise _DryRun
@@ -68,9 +67,10 @@ def prune(database: Database, under: PathLike | None, dry_run: bool) -> PruneRep
     return report
 
 
-def _still_within(connection: Connection, paths: Sequence[bytes]) -> Path | None:
-    pairs = product(filter(os.path.exists, paths), files.folder_options(connection))
-    return next((Path(os.fsdecode(own)) for path, own in pairs if is_within(path, own)), None)
+def _folder_that_finds(connection: Connection, path: bytes) -> Path | None:
+    around = (own for own in files.folder_options(connection) if is_within(path, own))
+    folder = next(around, None)
+    return Path(os.fsdecode(folder)) if folder and os.path.exists(path) else None
 
 
 def _orphans(connection: Connection, plan: Plan) -> list[int]:

@@ -74,7 +74,7 @@ class Memory:
         self.inherited = {block.key: block for block in kept}
 
         digests = contents.sample(connection, SAMPLE_SIZE)
-        self.sample = self.block(connection, sorted(digests))
+        self.sample = self.block(digests)
         self.population = float(len(digests))
         if len(digests) == SAMPLE_SIZE:
             # Digests are uniform, so how far the lowest reach tells the total without a count.
@@ -85,11 +85,11 @@ class Memory:
         self.loose: list[Block] | None = None
         self.blocks = [self.sample] if len(self.sample.ids) < SAMPLE_SIZE else None
 
-    def block(self, connection: Connection, ids: Sequence[int] | Array) -> Block:
-        """One to hold on to."""
-        listed, digests = np.array(ids, np.int64), contents.digests_of(connection, ids)
-        key = listed.tobytes() + b"".join(digests[content] for content in listed.tolist())
-        return self.inherited.get(key) or Block(listed, key=key)
+    def block(self, digests: Mapping[int, bytes]) -> Block:
+        """One to hold on to, of the contents with these ids and digests."""
+        ids = np.array(sorted(digests), np.int64)
+        key = ids.tobytes() + b"".join(digests[content] for content in ids.tolist())
+        return self.inherited.get(key) or Block(ids, key=key)
 
     def is_current(self, connection: Connection) -> bool:
         is_intact = all(segment.is_intact() for segment in self.segments)
@@ -192,13 +192,16 @@ class Snapshot:
         back = contents.live_among(self.connection, last.passed_over)
         return sorted([*back, *contents.live_ids(self.connection, last.manifest.last_id, limit)])
 
+    def _held(self, ids: Sequence[int] | Array) -> Block:
+        return self.memory.block(contents.digests_of(self.connection, ids))
+
     def loose_blocks(self) -> Iterator[Block]:
         if self.memory.loose is not None:
             return iter(self.memory.loose)
         ids = np.array(self.loose_ids(), np.int64)
         if len(ids) > BLOCK_SIZE * _BLOCKS_KEPT:  # while a long indexing run goes on
             return in_blocks(ids)
-        self.memory.loose = [self.memory.block(self.connection, own.ids) for own in in_blocks(ids)]
+        self.memory.loose = [self._held(own.ids) for own in in_blocks(ids)]
         self.memory.inherited.clear()
         return iter(self.memory.loose)
 
@@ -212,7 +215,7 @@ class Snapshot:
         while ids := contents.live_ids(self.connection, after, BLOCK_SIZE):
             after, count = ids[-1], count + 1
             if count <= _BLOCKS_KEPT:
-                kept.append(block := self.memory.block(self.connection, ids))
+                kept.append(block := self._held(ids))
             else:
                 kept, block = [], Block(np.array(ids))
             yield block

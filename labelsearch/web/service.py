@@ -68,7 +68,7 @@ class Service:
             labels = snapshot.label_maps([one.id for one in page]) if page else {}
             classes = snapshot.memory.classes
         return [
-            schemas.Stored(**_stored(one.id, one.paths, labels.get(one.id), classes))
+            schemas.Stored(**_stored(one.id, present_first(one.paths), labels.get(one.id), classes))
             for one in page
         ]
 
@@ -185,6 +185,6 @@ def _without_flag(cause: str) -> str:
 def _stored(
     content: int, paths: Sequence[Path], labels: Array | None, classes: Classes | None
 ) -> dict[str, Any]:
-    path, *others = map(printable, present_first(paths))
+    path, *others = map(printable, paths)
     shares = classes.shares(labels) if classes and labels is not None else None
     return {"id": content, "path": path, "other_paths": others, "classes": shares}
